@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_GUEST_CONFIG_H
+#define __PERF_GUEST_CONFIG_H
+
+#include <stdbool.h>
+
+struct evsel;
+struct perf_event_attr;
+struct record_opts;
+
+int guest_attr__probe(const struct perf_event_attr *bits);
+bool evsel__samples_guest(const struct evsel *evsel);
+void evsel__config_guest(struct evsel *evsel, const struct record_opts *opts);
+
+#endif /* __PERF_GUEST_CONFIG_H */

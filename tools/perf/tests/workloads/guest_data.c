@@ -216,6 +216,7 @@ static void read_event_flag(struct writer *w)
 		/* As with -I and --call-graph dwarf. Every word is 0x4057. */
 		attr->sample_type |= PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER |
 				     PERF_SAMPLE_STACK_USER;
+		attr->exclude_callchain_user = 1;
 		attr->sample_regs_intr = 1;
 		attr->sample_regs_user = 1;
 		attr->sample_stack_user = 2 * sizeof(u64);

@@ -8,6 +8,8 @@
  *
  *   event NAME [FLAG...]		first, and once; see read_event_flag()
  *   comm PID TID NAME
+ *   vm PID NAME
+ *   symbols ARG			as recorded with --guestkallsyms=ARG
  *   mmap MODE PID START LEN PGOFF NAME
  *   sample COUNT MODE PID TID IP [CALLER...]
  *
@@ -22,6 +24,7 @@
 #include <linux/err.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
+#include <subcmd/parse-options.h>
 
 #include "../tests.h"
 #include "util/data.h"
@@ -30,6 +33,8 @@
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/guest-resolve.h"
+#include "util/guest-symbols.h"
+#include "util/guest-vm.h"
 #include "util/header.h"
 #include "util/parse-events.h"
 #include "util/sample.h"
@@ -123,6 +128,23 @@ static int do_comm(struct writer *w)
 	comm->tid = next_number(w);
 	return write_named(w, (char *)w->event + offsetof(struct perf_record_comm, comm),
 			   comm->pid, comm->tid);
+}
+
+static int do_vm(struct writer *w)
+{
+	pid_t pid = next_number(w);
+	char *name = strdup(w->line);
+
+	perf_header__set_feat(&w->session->header, HEADER_VM_NAMES);
+	return name ? perf_env__set_vm_name(perf_session__env(w->session), pid, name) : -ENOMEM;
+}
+
+static int do_symbols(struct writer *w)
+{
+	struct option option = { .value = (void *)GUEST_SYMFILE_KALLSYMS };
+
+	perf_header__set_feat(&w->session->header, HEADER_GUEST_SYMBOLS);
+	return guest_symbols__parse_option(&option, w->line, /*unset=*/0);
 }
 
 static int do_mmap(struct writer *w)
@@ -256,6 +278,8 @@ static int do_line(struct writer *w)
 	} commands[] = {
 		{ "event",	do_event },
 		{ "comm",	do_comm },
+		{ "vm",		do_vm },
+		{ "symbols",	do_symbols },
 		{ "mmap",	do_mmap },
 		{ "sample",	do_sample },
 	};

@@ -113,6 +113,11 @@ static inline bool stack_guest_in_loop(struct stack_guest *g, u64 ip)
 bool stack_guest_chain_is(struct stack_guest *g, const struct perf_sample *sample,
 			  unsigned int nr);
 
+static inline unsigned int stack_guest_pte_size(struct stack_guest *g)
+{
+	return g->cfg.mode->flags & STACK_MODE_SHORT_PTE ? 4 : 8;
+}
+
 #define STACK_PTE_TABLE		BIT(0)
 #define STACK_PTE_USER		BIT(1)
 #define STACK_PTE_OLD		BIT(2)	/* neither accessed nor dirty */

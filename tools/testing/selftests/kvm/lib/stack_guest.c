@@ -3,14 +3,9 @@
 
 #define LINEAR_SIZE	(STACK_RAM_SIZE / 4)
 
-static unsigned int pte_size(struct stack_guest *g)
-{
-	return g->cfg.mode->flags & STACK_MODE_SHORT_PTE ? 4 : 8;
-}
-
 static unsigned int index_bits(struct stack_guest *g)
 {
-	return g->cfg.mode->page_shift - __builtin_ctz(pte_size(g));
+	return g->cfg.mode->page_shift - __builtin_ctz(stack_guest_pte_size(g));
 }
 
 static unsigned int level_shift(struct stack_guest *g, unsigned int level)
@@ -43,7 +38,7 @@ gpa_t stack_guest_alloc(struct stack_guest *g, size_t size)
 
 static void write_entry(struct stack_guest *g, gpa_t entry, u64 pte)
 {
-	if (pte_size(g) == 4)
+	if (stack_guest_pte_size(g) == 4)
 		*(u32 *)addr_gpa2hva(g->vm, entry) = pte;
 	else
 		*(u64 *)addr_gpa2hva(g->vm, entry) = pte;
@@ -62,7 +57,7 @@ gpa_t stack_guest_entry(struct stack_guest *g, gva_t gva, unsigned int level)
 		write_entry(g, stack_guest_entry(g, gva, level + 1),
 			    stack_arch_pte(g, *table, level + 1, STACK_PTE_TABLE));
 	}
-	return *table + index % BIT(index_bits(g)) * pte_size(g);
+	return *table + index % BIT(index_bits(g)) * stack_guest_pte_size(g);
 }
 
 void stack_guest_map(struct stack_guest *g, gva_t gva, gpa_t gpa, unsigned int flags)

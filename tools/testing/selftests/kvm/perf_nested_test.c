@@ -10,7 +10,7 @@
 
 #define CALLER		0x1234560
 
-static const u64 __used frame[2] __aligned(16) = { 0, CALLER };
+const u64 frame[2] __aligned(16) = { 0, CALLER };
 
 /* Spins at spin_loop, in a function that CALLER seems to have called. */
 void spin(void);

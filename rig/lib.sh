@@ -53,3 +53,69 @@ set_arch() {
 	TRIPLET=$CPU-linux-gnu
 	BUILD=$WORK/build/$ARCH
 }
+
+# Bring the tree in step with the repository. With STOCK=1, go on in a work
+# folder whose tree is the base alone.
+use_tree() {
+	local base
+
+	in_root || [ -n "${KEEP_TREE-}" ] || "$REPO/rig/series" tree
+	export KEEP_TREE=1
+	[ -n "${STOCK-}" ] || return 0
+	base=$(git -C "$TREE" rev-parse refs/base)
+	export WORK=$WORK/stock STOCK='' KERNEL_WORK=''
+	TREE=$WORK/linux
+	git init -q -b stock "$TREE"
+	echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
+	git -C "$TREE" update-ref refs/base "$base"
+	git -C "$TREE" checkout -q --detach refs/base
+}
+
+# The files under PATH... that the series adds, committed or not.
+added_files() {
+	git -C "$TREE" diff --name-only --diff-filter=A --no-renames refs/base -- "$@"
+	git -C "$TREE" ls-files --others --exclude-standard -- "$@"
+}
+
+# Write the current folder to standard output as an initramfs.
+pack() {
+	find . | cpio --quiet -o -H newc -R 0:0
+}
+
+# Set HOST, its architecture, EMULATOR and HOST_ARGS from a line of rig/hosts:
+# that of host $1, or else the first for ARCH.
+set_host() {
+	local arch
+
+	[ -n "$1" ] || set_arch "${ARCH-}"
+	read -r HOST arch EMULATOR HOST_ARGS < <(awk -v host="$1" -v arch="${ARCH-}" \
+		'host ? $1 == host : $2 == arch' "$REPO/rig/hosts") ||
+		die "HOST is one of $(awk '/^[a-z]/ { printf "%s ", $1 }' "$REPO/rig/hosts")but not '$1'"
+	set_arch "$arch"
+}
+
+# Kbuild for ARCH, which does not see the variables given to our own Makefile.
+kmake() {
+	MAKEFLAGS='' nice make -s -j"$(nproc)" ARCH="$KARCH" CROSS_COMPILE="$TRIPLET-" "$@" >&2
+}
+
+# Keep the diagnostics on standard input that are about lines the series adds.
+on_our_lines() {
+	awk -F: -v tree="$TREE/" '
+		FILENAME != "-" {
+			if (/^\+\+\+ b\//)
+				file = substr($0, 7)
+			if (/^@@/ && split($0, hunk, " ") && split(hunk[3], range, ","))
+				for (i = 0; i < (2 in range ? range[2] : 1); i++)
+					ours[file ":" range[1] + i] = 1
+			next
+		}
+		/[Ww]arning|error/ && match($0, /[^ :]+:[0-9]+/) {
+			place = substr($0, RSTART, RLENGTH)
+			sub("^" tree, "", place)
+			while (sub(/[^\/]+\/\.\.\//, "", place))
+				;
+			if (place in ours)
+				print
+		}' <(git -C "$TREE" diff -U0 refs/base) - | sort -u
+}

@@ -44,8 +44,10 @@ LIST_HEAD(guest_symfiles);
  * @map: The kernel map made from it. Another one means another boot.
  * @located: Whether anything other than @source told where the kernel was.
  * @undecided: Whether only the samples can tell which kallsyms is of their boot.
+ * @gap_start: Where the data between a kallsyms' stretches of code begins.
+ * @gap_end: Where it ends.
  * @samples: Guest kernel samples since the load.
- * @misses: Those without a symbol, and not in a known module.
+ * @misses: Those that are not in any code.
  */
 struct guest_symbols {
 	struct guest_symfile *given[GUEST_SYMFILE_MAX];
@@ -53,6 +55,7 @@ struct guest_symbols {
 	struct guest_symfile *source;
 	struct map *map;
 	bool located, undecided;
+	u64 gap_start, gap_end;
 	u64 samples, misses;
 };
 
@@ -407,8 +410,11 @@ static void load_kallsyms(struct machine *machine, struct guest_symbols *gs, str
 
 	/* What follows the code is data, of which nothing is listed. */
 	gap = file->etext ? dso__find_symbol_nocache(dso, file->etext + by) : NULL;
-	if (gap)
+	if (gap) {
+		gs->gap_start = gap->start;
+		gs->gap_end = gap->end;
 		dso__delete_symbol(dso, gap);
+	}
 
 	maps__mutate_mapping(machine__kernel_maps(machine), gs->map, set_range, NULL);
 }
@@ -599,7 +605,11 @@ void guest_symbols__account(struct machine *machine, const struct addr_location 
 	if (!gs || !gs->source)
 		return;
 
-	gs->misses += !al->sym && !(al->map && is_module(al->map));
+	/* A missing symbol proves nothing, as annotate deletes those that it does not want. */
+	if (!al->map || (al->addr >= gs->gap_start && al->addr < gs->gap_end) ||
+	    (al->sym && symbol__type(al->sym) == STT_OBJECT))
+		gs->misses++;
+
 	if (++gs->samples == LIVE_VERDICT_SAMPLES && guest_vms__watching())
 		judge(machine, NULL);
 }

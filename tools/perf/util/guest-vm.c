@@ -171,6 +171,11 @@ static const char *find_name(struct perf_env *env, pid_t pid)
 	return vm ? vm->priv : NULL;
 }
 
+bool perf_env__has_vm(struct perf_env *env, pid_t pid)
+{
+	return find_name(env, pid);
+}
+
 /* What to call the VM of process @pid. The result lives as long as @env. */
 const char *perf_env__vm_name(struct perf_env *env, pid_t pid)
 {

@@ -15,6 +15,7 @@ bool guest_vms__watching(void);
 int guest_vms__set_target(struct target *target, const char *list);
 
 const char *perf_env__vm_name(struct perf_env *env, pid_t pid);
+bool perf_env__has_vm(struct perf_env *env, pid_t pid);
 bool perf_env__vm_matches(struct perf_env *env, pid_t pid, const char *list);
 int perf_env__set_vm_name(struct perf_env *env, pid_t pid, char *name);
 int perf_env__for_each_vm(struct perf_env *env,

@@ -235,10 +235,29 @@ test_elf() {
 	refused 'not a linked' --guestvmlinux=object
 }
 
-if ! command -v cc nm > /dev/null || ! perf check feature -q libelf; then
-	echo "Needs libelf, cc and nm"
+test_annotate() {
+	local slide=0x2000000 name
+
+	build vmlinux -static -fno-pie -no-pie -Wl,-Ttext-segment=0x10000000
+	printf '%016x T _text\n' "$(address vmlinux _text "${slide}")" > k
+	record_elf vmlinux "${slide}" "symbols k"
+
+	for name in guest_leaf guest_boot; do
+		run perf kvm annotate --stdio --guestvmlinux=vmlinux "${name}"
+		has out "^ +100.00 +: +$(address vmlinux "${name}" | cut -c3-): +[a-z]"
+		same "" "$(cat err)"
+	done
+
+	record_elf vmlinux 0
+	nm vmlinux > System.map
+	perf kvm annotate --stdio --guestkallsyms=System.map > out 2> err
+	has err 'with --guestvmlinux'
+}
+
+if ! hash cc nm objdump || ! perf check feature -q libelf; then
+	echo "Needs libelf, cc and binutils"
 	exit 2
 fi
 
 run_tests test_either_step test_text_forms test_unusable test_another_boot test_modules_file \
-	test_several_vms test_elf
+	test_several_vms test_elf test_annotate

@@ -250,7 +250,7 @@ static void check_exclusion(const struct exclude_case *test, u64 clock,
 	for (i = 0; !has_all(&all, HOST | GUEST, 10) || !has_all(&kept, test->modes, 1); i++) {
 		struct stack_guest *g = guests[i % 2];
 
-		TEST_ASSERT(i < 2000, "A mode that is not excluded has no samples");
+		TEST_ASSERT(i < 500, "A mode that is not excluded has no samples");
 		vcpu_run_for(g->vcpu, 10000);
 		work_in_host();
 		drain(control, g, &all);

@@ -8,6 +8,8 @@
  * reads its arena, so only the unwinder is misled.  Whatever is next to the
  * guest's RAM but not part of it is full of canaries, and none may be sampled.
  */
+#include <stdatomic.h>
+
 #include "perf_test.h"
 
 /* The low halves of words that must not, and that should, be found. */
@@ -38,20 +40,20 @@ struct step {
 #if defined(__x86_64__)
 #define REPLAY(bits, r)								\
 	".code" #bits "\n"							\
-	"1: mov %" r "di, %" r "cx\n"						\
-	"2: mov (%" r "cx), %" r "dx\n"						\
-	"mov 8(%" r "cx), %" r "ax\n"						\
-	"mov %" r "ax, (%" r "dx)\n"						\
-	"mov 16(%" r "cx), %" r "bp\n"						\
-	"mov %" r "bp, %" r "sp\n"						\
-	"add $24, %" r "cx\n"							\
-	"cmp %" r "si, %" r "cx\n"						\
+	"1: mov %" #r "di, %" #r "cx\n"						\
+	"2: mov (%" #r "cx), %" #r "dx\n"						\
+	"mov 8(%" #r "cx), %" #r "ax\n"						\
+	"mov %" #r "ax, (%" #r "dx)\n"						\
+	"mov 16(%" #r "cx), %" #r "bp\n"						\
+	"mov %" #r "bp, %" #r "sp\n"						\
+	"add $24, %" #r "cx\n"							\
+	"cmp %" #r "si, %" #r "cx\n"						\
 	"jb 2b\n"								\
 	"jmp 1b\n"								\
 	".code64"
 
-STACK_CODE(replay, REPLAY(64, "r"));
-STACK_CODE(replay32, REPLAY(32, "e"));
+STACK_CODE(replay, REPLAY(64, r));
+STACK_CODE(replay32, REPLAY(32, e));
 #elif defined(__aarch64__)
 STACK_CODE(replay,
 	   "1: mov x2, x0\n"
@@ -75,12 +77,12 @@ STACK_CODE(replay,
 	   "j 1b");
 #endif
 
-struct tally {
-	u64 samples;
-	u64 ends[PERF_GUEST_END_MAX];
-	u64 in_slot;
-	u64 stack_copies;
-};
+static struct {
+	atomic_ulong samples;
+	atomic_ulong ends[PERF_GUEST_END_MAX];
+	atomic_ulong in_slot;
+	atomic_ulong stack_copies;
+} tally;
 
 struct actor {
 	struct stack_guest *g;
@@ -91,7 +93,6 @@ struct actor {
 	gpa_t pages[ARENA_PAGES];
 	struct step *script;
 	unsigned int nr_steps;
-	struct tally tally;
 };
 
 enum churn {
@@ -239,7 +240,7 @@ static u64 random_pte(struct actor *actor, unsigned int level, gpa_t proper)
 	case 3:
 		/* A block in place of a table, or a table in place of a page. */
 		if (level)
-			return stack_arch_pte(actor->g, align_down(random_gpa(actor), span), 1, leaf);
+			return stack_arch_pte(actor->g, random_gpa(actor) & -span, 1, leaf);
 		return stack_arch_pte(actor->g, table_of(actor, 0), 0, STACK_PTE_TABLE);
 	case 4 ... 8:
 		return stack_arch_pte(actor->g, random_gpa(actor), level, flags);
@@ -334,7 +335,6 @@ static void build_arena(struct actor *actor, struct stack_guest *g)
 		.g = g,
 		.page_size = BIT(g->cfg.mode->page_shift),
 		.arena = g->base + ARENA_OFFSET,
-		.tally = actor->tally,
 	};
 
 	stack_guest_populate(g, actor->arena, ARENA_PAGES * actor->page_size);
@@ -473,14 +473,13 @@ static void check_words(const void *words, size_t size, const struct perf_sample
 	for (half = words; (const void *)half < words + size; half++) {
 		if (*half == CANARY) {
 			perf_test_print_sample(sample);
-			TEST_FAIL("A canary in the %s", words == sample->ips ? "chain" : "stack copy");
+			TEST_FAIL("A canary in the %s", words == sample->ips ? "chain" : "stack");
 		}
 	}
 }
 
 static void check_sample(struct actor *actor, const struct perf_sample *sample)
 {
-	struct tally *tally = &actor->tally;
 	u8 end = sample->info.chain_end;
 	bool sane;
 	u64 i;
@@ -501,10 +500,10 @@ static void check_sample(struct actor *actor, const struct perf_sample *sample)
 	check_words(sample->ips, sample->nr_ips * sizeof(u64), sample);
 	check_words(sample->stack, sample->stack_size, sample);
 
-	tally->ends[end]++;
-	tally->in_slot += (u32)sample->ips[sample->nr_ips - 1] == IN_SLOT;
-	tally->stack_copies += !!sample->stack_size;
-	WRITE_ONCE(tally->samples, tally->samples + 1);
+	tally.ends[end]++;
+	tally.in_slot += (u32)sample->ips[sample->nr_ips - 1] == IN_SLOT;
+	tally.stack_copies += !!sample->stack_size;
+	tally.samples++;
 }
 
 static void *run_actor(void *arg)
@@ -544,8 +543,6 @@ static void *run_actor(void *arg)
 	return NULL;
 }
 
-#define total(field) (READ_ONCE(actors[0].tally.field) + READ_ONCE(actors[1].tally.field))
-
 /* Take turns through the page table formats that the host has. */
 static struct stack_guest *create_in_next_mode(void)
 {
@@ -581,10 +578,10 @@ static void run_one_vm(u64 until)
 	for (i = 0; i < 2; i++)
 		kvm_pthread_create(&actors[i].thread, NULL, run_actor, &actors[i]);
 
-	for (i = 0; (samples = total(samples)) < until || i < NR_CHURNS; i++) {
+	for (i = 0; (samples = tally.samples) < until || i < NR_CHURNS; i++) {
 		churn(&slots[pick(NR_SLOTS)], i < NR_CHURNS ? i : pick(NR_CHURNS));
 		usleep(20 * period_us);
-		stalled = total(samples) == samples ? stalled + 1 : 0;
+		stalled = tally.samples == samples ? stalled + 1 : 0;
 		TEST_ASSERT(stalled < 1000, "The guest yields no samples");
 	}
 
@@ -600,8 +597,8 @@ static void run_one_vm(u64 until)
 /* Finding no canary means little unless walks went everywhere, and often. */
 static void report(const char *what, u64 count)
 {
-	ksft_test_result(count >= total(samples) / 1000 && count, "%s\n", what);
-	ksft_print_msg("%lu samples, %.1f%%\n", count, 100.0 * count / total(samples));
+	ksft_test_result(count >= tally.samples / 1000 && count, "%s\n", what);
+	ksft_print_msg("%lu samples, %.1f%%\n", count, 100.0 * count / tally.samples);
 }
 
 static void help(const char *name)
@@ -671,10 +668,10 @@ int main(int argc, char *argv[])
 	}
 
 	ksft_print_msg("Seed %u: no canary in %lu guest samples, %u VMs, %lu changes\n",
-		       seed, total(samples), nr_vms, nr_churns);
+		       seed, tally.samples, nr_vms, nr_churns);
 	for (i = PERF_GUEST_END_ROOT; i < ARRAY_SIZE(ends); i++)
-		report(ends[i], total(ends[i]));
-	report("walks reach the memslots that change", total(in_slot));
-	report("stacks are copied", total(stack_copies));
+		report(ends[i], tally.ends[i]);
+	report("walks reach the memslots that change", tally.in_slot);
+	report("stacks are copied", tally.stack_copies);
 	ksft_finished();
 }

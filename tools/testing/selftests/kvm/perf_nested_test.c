@@ -12,31 +12,25 @@
 
 const u64 frame[2] __aligned(16) = { 0, CALLER };
 
-/* Spins at spin_loop, in a function that CALLER seems to have called. */
-void spin(void);
-extern const char spin_loop[];
-
 #ifdef __x86_64__
 #include "svm_util.h"
 #include "vmx.h"
 
-asm(".pushsection .text\n"
-    "spin: lea frame(%rip), %rbp\n"
-    "sti\n"
-    "spin_loop: jmp spin_loop\n"
-    ".popsection");
+/* Spin in a function that CALLER seems to have called. */
+STACK_CODE(spin, "lea frame(%rip), %rbp\nsti\n1: jmp 1b");
+#define LOOP_SIZE	2
 
 static void l1_code(void *data)
 {
 	if (this_cpu_has(X86_FEATURE_VMX)) {
 		GUEST_ASSERT(prepare_for_vmx_operation(data));
 		GUEST_ASSERT(load_vmcs(data));
-		prepare_vmcs(data, spin);
+		prepare_vmcs(data, (void *)spin.start);
 		GUEST_ASSERT(!vmlaunch());
 	} else {
 		struct svm_test_data *svm = data;
 
-		generic_svm_setup(svm, spin);
+		generic_svm_setup(svm, (void *)spin.start);
 		run_guest(svm->vmcb, svm->vmcb_gpa);
 	}
 	GUEST_FAIL("L2 exited");
@@ -63,11 +57,8 @@ static void prepare_l1(struct kvm_vcpu *vcpu, bool stage2)
 	vcpu_args_set(vcpu, 1, data);
 }
 #else
-asm(".pushsection .text\n"
-    ".balign 4\n"
-    "spin: adr x29, frame\n"
-    "spin_loop: b spin_loop\n"
-    ".popsection");
+STACK_CODE(spin, "adr x29, frame\n1: b 1b");
+#define LOOP_SIZE	4
 
 static void l1_code(void)
 {
@@ -76,7 +67,7 @@ static void l1_code(void)
 	write_sysreg_s(read_sysreg(ttbr0_el1), SYS_TTBR0_EL12);
 	write_sysreg_s(read_sysreg(sctlr_el1), SYS_SCTLR_EL12);
 	sysreg_clear_set(hcr_el2, HCR_EL2_TGE, 0);
-	write_sysreg(spin, elr_el2);
+	write_sysreg(spin.start, elr_el2);
 	write_sysreg(PSR_MODE_EL1h | PSR_I_BIT | PSR_F_BIT, spsr_el2);
 	asm volatile("isb; eret");
 }
@@ -100,7 +91,7 @@ static void sample_spin(struct kvm_vcpu *vcpu, struct perf_sample *sample)
 	do {
 		TEST_ASSERT(i++ < 10000, "The guest stays at %#lx", sample->ip);
 		perf_sampler_next_guest(sampler, vcpu, sample);
-	} while (sample->ip != (u64)spin_loop);
+	} while (sample->ip != (u64)spin.end - LOOP_SIZE);
 
 	perf_test_print_sample(sample);
 	TEST_ASSERT(sample->nr_ips >= 2, "The chain lacks the IP");
@@ -113,7 +104,7 @@ static void test_l1(const void *arg)
 	struct perf_sample sample;
 	struct kvm_vcpu *vcpu;
 
-	vm_create_with_one_vcpu(&vcpu, spin);
+	vm_create_with_one_vcpu(&vcpu, (void *)spin.start);
 	prepare_l1(vcpu, false);
 	sample_spin(vcpu, &sample);
 

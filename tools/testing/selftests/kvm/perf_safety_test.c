@@ -274,7 +274,7 @@ static void test_device(const void *table)
 	expect(callers, END(NOT_RAM) | END(FAULT));
 }
 
-static u64 pagemap(void *page)
+static u64 page_state(void *page)
 {
 	int fd = open_path_or_exit("/proc/self/pagemap", O_RDONLY);
 	u64 bits;
@@ -288,7 +288,7 @@ static u64 pagemap(void *page)
 static void expect_absent(void)
 {
 	expect(VICTIM, END(FAULT));
-	TEST_ASSERT(!(pagemap(victim_page()) & PAGEMAP_PRESENT), "The page was brought in");
+	TEST_ASSERT(!(page_state(victim_page()) & PAGEMAP_PRESENT), "The page was brought in");
 }
 
 static void test_discarded(const void *arg)
@@ -316,9 +316,9 @@ static void test_swapped(const void *arg)
 	/* Only pages that this CPU holds back from the LRU lists are put on them. */
 	pin_self_to_any_cpu();
 	setup(false, NULL);
-	for (tries = 0; tries < 10 && !(pagemap(victim_page()) & PAGEMAP_SWAPPED); tries++)
+	for (tries = 0; tries < 10 && !(page_state(victim_page()) & PAGEMAP_SWAPPED); tries++)
 		kvm_madvise(victim_page(), page_size, MADV_PAGEOUT);
-	perf_test_require(pagemap(victim_page()) & PAGEMAP_SWAPPED, "swap space");
+	perf_test_require(page_state(victim_page()) & PAGEMAP_SWAPPED, "swap space");
 
 	expect_absent();
 	kvm_madvise(victim_page(), page_size, MADV_POPULATE_READ);

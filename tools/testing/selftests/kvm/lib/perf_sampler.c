@@ -272,7 +272,7 @@ void perf_set_capabilities(u64 mask)
 
 	TEST_ASSERT(!syscall(__NR_capget, &header, caps), "capget() failed");
 	caps[0].effective = caps[0].permitted & mask;
-	caps[1].effective = caps[1].permitted & mask >> 32;
+	caps[1].effective = caps[1].permitted & (mask >> 32);
 	TEST_ASSERT(!syscall(__NR_capset, &header, caps), "capset() failed");
 }
 

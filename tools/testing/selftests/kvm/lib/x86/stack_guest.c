@@ -31,21 +31,16 @@ const struct stack_mode stack_modes[] = {
 	{}
 };
 
+#define PROLOGUE64	"push %rbp\nmov %rsp, %rbp\nsub %rdi, %rsp\n"
+#define PROLOGUE32	"push %ebp\nmov %esp, %ebp\nsub %edi, %esp\n"
+
+STACK_CODE(stack_function64, PROLOGUE64 "call 1f\n1:");
+STACK_CODE(stack_innermost64, PROLOGUE64);
+STACK_CODE(stack_function32, ".code32\n" PROLOGUE32 "call 1f\n1:\n.code64");
+STACK_CODE(stack_innermost32, ".code32\n" PROLOGUE32 ".code64");
 /* 16-bit code builds 32-bit frames too, to tempt KVM into following them. */
-#define FUNCTIONS(bits, r, call)						\
-	STACK_CODE(stack_function##bits,					\
-		   PROLOGUE(bits, r) call " 1f\n1:\n.code64");			\
-	STACK_CODE(stack_innermost##bits, PROLOGUE(bits, r) ".code64")
-
-#define PROLOGUE(bits, r)							\
-	".code" #bits "\n"							\
-	"push %" r "bp\n"							\
-	"mov %" r "sp, %" r "bp\n"						\
-	"sub %" r "di, %" r "sp\n"
-
-FUNCTIONS(64, "r", "call");
-FUNCTIONS(32, "e", "call");
-FUNCTIONS(16, "e", "calll");
+STACK_CODE(stack_function16, ".code16\n" PROLOGUE32 "calll 1f\n1:\n.code64");
+STACK_CODE(stack_innermost16, ".code16\n" PROLOGUE32 ".code64");
 
 /* These bytes mean the same in every mode. */
 STACK_CODE(stack_spin, "1: inc %ebx\njmp 1b");

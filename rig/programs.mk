@@ -3,6 +3,9 @@
 # their flags, add rules, and change PROGRAMS.
 
 SOURCES := demo-workload.c $(wildcard tests/*.c tests/*/*.c)
+ifeq ($(ARCH),x86_64)
+SOURCES += tsc-khz.c
+endif
 PROGRAMS := $(addprefix $(O)/,$(notdir $(SOURCES:.c=)))
 CFLAGS := -static -O2 -g -Wall -Werror -MMD -MP -pthread \
 	-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls

@@ -35,10 +35,14 @@ quote() {
 	printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"
 }
 
+healthy() {
+	running && ! grep -q 'end Kernel panic\|KVM internal error' "$vm/console.out" "$vm/qemu.log"
+}
+
 # Wait until the guest has written its file $1.
 await() {
 	while [ ! -s "$vm/$1" ]; do
-		if { ! running || grep -q 'end Kernel panic' "$vm/console.out"; } && [ ! -s "$vm/$1" ]; then
+		if ! healthy && [ ! -s "$vm/$1" ]; then
 			tail -n 30 "$vm/console.out" "$vm/qemu.log" >&2
 			die "The guest is gone"
 		fi

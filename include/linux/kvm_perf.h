@@ -23,8 +23,12 @@ struct kvm_perf {
 	u64 vm_id;
 };
 
-/* What perf was last told of a vCPU. Only its thread uses this. */
+/* Only the vCPU's thread uses this. */
 struct kvm_vcpu_perf {
+	/* See kvm_perf_load_counter_offset(). */
+	u64 counter_offset;
+
+	/* What perf was last told. */
 	int generation;
 	pid_t tid;
 	int cpu;

@@ -171,8 +171,6 @@ bool kvm_arch_perf_paging(const struct kvm_perf_cpu *cpu, gva_t gva, u64 root,
 
 void kvm_arch_perf_counter(struct kvm_vcpu *vcpu, struct perf_guest_vcpu *record)
 {
-	const u64 *offset = vcpu_vtimer(vcpu)->offset.vm_offset;
-
-	record->offset = offset ? -READ_ONCE(*offset) : 0;
+	record->offset = vcpu->perf.counter_offset;
 	record->mult = 1;
 }

@@ -124,6 +124,6 @@ int kvm_arch_perf_leaf(struct kvm_perf_reader *reader, const struct kvm_perf_cpu
 
 void kvm_arch_perf_counter(struct kvm_vcpu *vcpu, struct perf_guest_vcpu *record)
 {
-	record->offset = READ_ONCE(vcpu->kvm->arch.timer.time_delta);
+	record->offset = vcpu->perf.counter_offset;
 	record->mult = 1;
 }

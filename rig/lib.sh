@@ -38,7 +38,7 @@ in_root() {
 
 # Start the calling script again in the build root, unless it is there.
 enter_root() {
-	in_root || exec "$REPO/rig/enter" "rig/${0##*/}" "$@"
+	in_root || exec "$REPO/rig/enter" "$(realpath --relative-to="$REPO" "$0")" "$@"
 }
 
 # Set ARCH, and its names in the kernel, Debian, GCC and QEMU.
@@ -54,21 +54,28 @@ set_arch() {
 	BUILD=$WORK/build/$ARCH
 }
 
-# Bring the tree in step with the repository. With STOCK=1, go on in a work
-# folder whose tree is the base alone.
-use_tree() {
-	local base
+# side_tree NAME COMMIT: go on in another work folder, with that commit of the tree.
+side_tree() {
+	local from=$TREE
 
+	export WORK=$WORK/$1 KEEP_TREE=1 KERNEL_WORK='' STOCK=''
+	TREE=$WORK/linux
+	git init -q -b side "$TREE"
+	echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
+	git -C "$TREE" fetch -q --no-auto-gc "$from" +refs/base:refs/base "+$2:refs/side"
+	git -C "$TREE" checkout -q --detach refs/side
+}
+
+# Bring the tree in step with the repository. With STOCK=1, use the base alone.
+use_tree() {
 	in_root || [ -n "${KEEP_TREE-}" ] || "$REPO/rig/series" tree
 	export KEEP_TREE=1
-	[ -n "${STOCK-}" ] || return 0
-	base=$(git -C "$TREE" rev-parse refs/base)
-	export WORK=$WORK/stock STOCK='' KERNEL_WORK=''
-	TREE=$WORK/linux
-	git init -q -b stock "$TREE"
-	echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
-	git -C "$TREE" update-ref refs/base "$base"
-	git -C "$TREE" checkout -q --detach refs/base
+	[ -z "${STOCK-}" ] || side_tree stock refs/base
+}
+
+# The files under PATH... that the series adds or changes.
+changed_files() {
+	git -C "$TREE" diff --name-only --diff-filter=d refs/base -- "$@"
 }
 
 # The files under PATH... that the series adds, committed or not.
@@ -99,23 +106,27 @@ kmake() {
 	MAKEFLAGS='' nice make -s -j"$(nproc)" ARCH="$KARCH" CROSS_COMPILE="$TRIPLET-" "$@" >&2
 }
 
-# Keep the diagnostics on standard input that are about lines the series adds.
-on_our_lines() {
-	awk -F: -v tree="$TREE/" '
-		FILENAME != "-" {
-			if (/^\+\+\+ b\//)
-				file = substr($0, 7)
-			if (/^@@/ && split($0, hunk, " ") && split(hunk[3], range, ","))
-				for (i = 0; i < (2 in range ? range[2] : 1); i++)
-					ours[file ":" range[1] + i] = 1
-			next
-		}
-		/[Ww]arning|error/ && match($0, /[^ :]+:[0-9]+/) {
-			place = substr($0, RSTART, RLENGTH)
-			sub("^" tree, "", place)
-			while (sub(/[^\/]+\/\.\.\//, "", place))
-				;
-			if (place in ours)
-				print
-		}' <(git -C "$TREE" diff -U0 refs/base) - | sort -u
+# The options of the kernel flavour $1, from rig/config.
+kernel_options() {
+	local parts=(common "$ARCH") part
+
+	case $1 in
+	plain) parts+=(plain) ;;
+	debug | kasan | modular) parts+=(debug series "$1") ;;
+	*) die "KERNEL is debug, plain, kasan or modular, not '$1'" ;;
+	esac
+	for part in "${parts[@]}"; do
+		grep -hs ^CONFIG_ "$REPO/rig/config/$part"{,".$ARCH"} || :
+	done
+}
+
+# configure DIR [MAKE-ARG...]: allnoconfig with the options on standard input,
+# where a later one overrides an earlier. Prints those that did not take.
+configure() {
+	mkdir -p "$1"
+	tac | sort -s -u -t= -k1,1 >"$1/options"
+	kmake -C "$TREE" O="$1" KCONFIG_ALLCONFIG="$1/options" KCONFIG_CONFIG=wanted "${@:2}" allnoconfig
+	cmp -s "$1/wanted" "$1/.config" || cp "$1/wanted" "$1/.config"
+	sed -n 's/^# \(CONFIG_.*\) is not set/\1=n/p; /^CONFIG_/p' "$1/wanted" |
+		{ grep -vxFf - "$1/options" || :; }
 }

@@ -12,7 +12,7 @@ die() {
 find_guest() {
 	pid=$1
 	vm=/run/guests/$pid
-	[ -n "$pid" ] && [ -L "$vm" ] || die "start-guest started no guest '$pid'"
+	[ -L "$vm" ] || die "start-guest started no guest '$pid'"
 }
 
 running() {

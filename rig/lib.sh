@@ -127,6 +127,6 @@ configure() {
 	tac | sort -s -u -t= -k1,1 >"$1/options"
 	kmake -C "$TREE" O="$1" KCONFIG_ALLCONFIG="$1/options" KCONFIG_CONFIG=wanted "${@:2}" allnoconfig
 	cmp -s "$1/wanted" "$1/.config" || cp "$1/wanted" "$1/.config"
-	sed -n 's/^# \(CONFIG_.*\) is not set/\1=n/p; /^CONFIG_/p' "$1/wanted" |
-		{ grep -vxFf - "$1/options" || :; }
+	awk -F= 'NR == FNR { have[$1] = $2; next } $2 != ($1 in have ? have[$1] : "n")' \
+		"$1/wanted" "$1/options"
 }

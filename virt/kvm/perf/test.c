@@ -102,14 +102,14 @@ void kvm_perf_test_unwind(struct kunit *test, const struct kvm_perf_cpu *cpu, in
 /* With all registers zero, paging is off on every architecture. */
 static const struct kvm_perf_cpu flat_cpu = { .ip = 0x1000, .word = WORD };
 
-static gva_t frame_pointer(gva_t record)
+static gva_t pointer_to(gva_t record)
 {
 	return record ? record - kvm_arch_perf_record(&flat_cpu.arch, 0, WORD) : 0;
 }
 
 static void put_record(struct kunit *test, gva_t record, gva_t next, u64 ra)
 {
-	kvm_perf_test_poke(test, record, frame_pointer(next), WORD);
+	kvm_perf_test_poke(test, record, pointer_to(next), WORD);
 	kvm_perf_test_poke(test, record + WORD, ra, WORD);
 }
 
@@ -127,7 +127,7 @@ static void check_stack(struct kunit *test, const gva_t *records, unsigned int n
 		put_record(test, records[i], i + 1 < nr ? records[i + 1] : next, ips[i]);
 
 	*cpu = flat_cpu;
-	cpu->fp = frame_pointer(records[0]);
+	cpu->fp = pointer_to(records[0]);
 	kvm_perf_test_unwind(test, cpu, end, ips, found);
 }
 
@@ -185,7 +185,7 @@ static void test_return_address(struct kunit *test)
 	struct kvm_perf_cpu cpu = flat_cpu;
 	const u64 first = 0x40002;
 
-	cpu.fp = frame_pointer(0x1100);
+	cpu.fp = pointer_to(0x1100);
 	put_record(test, 0x1100, 0x1200, first);
 	put_record(test, 0x1200, 0x1300, 0);
 	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_ROOT, &first, 1);
@@ -205,7 +205,7 @@ static void test_no_frames(struct kunit *test)
 
 	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_ROOT, NULL, 0);
 
-	cpu.fp = frame_pointer(0x1100);
+	cpu.fp = pointer_to(0x1100);
 	put_record(test, 0x1100, 0, 0x40002);
 	cpu.word = 0;
 	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_UNSUPPORTED, NULL, 0);

@@ -7,6 +7,7 @@
 
 #include "../perf-sys.h"
 #include "evsel.h"
+#include "hw-clock.h"
 #include "record.h"
 #include "util.h"
 
@@ -55,12 +56,8 @@ bool evsel__samples_guest(const struct evsel *evsel)
 static void evsel__config_guest_callchain(struct evsel *evsel, const struct record_opts *opts)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
-	const struct perf_event_attr bits = {
-		.sample_type = PERF_SAMPLE_CALLCHAIN,
-		.guest_callchain = 1,
-	};
 
-	attr->guest_callchain = !guest_attr__probe(&bits);
+	attr->guest_callchain = 1;
 
 	/* --call-graph dwarf would copy nothing but the VMM's stack. */
 	if (attr->exclude_host && (attr->sample_type & PERF_SAMPLE_STACK_USER)) {
@@ -76,9 +73,15 @@ void evsel__config_guest(struct evsel *evsel, const struct record_opts *opts)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
 
+	/* With the hardware clock, guests' recordings may be merged in later. */
+	if (evsel->tracking && ((exclude_GH_default && perf_guest) || attr__has_hw_clock(attr)))
+		attr->guest_vcpu = 1;
+
 	/* Guests are asked for with 'perf kvm', or with the G modifier. */
 	if (!evsel__samples_guest(evsel) || !(exclude_GH_default || evsel->exclude_GH))
 		return;
+
+	evsel__set_sample_bit(evsel, GUEST_INFO);
 
 	/*
 	 * 'P' asks for the highest precision that works. The hardware behind

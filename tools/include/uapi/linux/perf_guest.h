@@ -150,9 +150,12 @@ struct perf_guest_reads {
 	__u16	nr_kernel;
 	__u16	nr_user;
 	__u64	cookie;		/* returned in each sample */
-	__u64	root;		/* unless zero, stands in for CR3, TTBR1_EL1 or satp */
-	struct perf_guest_read kernel[PERF_GUEST_READS_MAX];	/* in guest kernel mode */
-	struct perf_guest_read user[PERF_GUEST_READS_MAX];	/* in guest user mode */
+	__u64	root;		/* for @user, unless zero: CR3, TTBR1_EL1 or satp */
+
+	/* In guest kernel mode. */
+	struct perf_guest_read kernel[PERF_GUEST_READS_MAX];
+	/* In guest user mode, and in place of @kernel if one of those fails. */
+	struct perf_guest_read user[PERF_GUEST_READS_MAX];
 };
 
 #endif /* _UAPI_LINUX_PERF_GUEST_H */

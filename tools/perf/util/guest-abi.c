@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Find out what the kernel will tell about guests, and do without the rest. */
+#include "guest-abi.h"
+
+#include <errno.h>
+
+#include "debug.h"
+#include "evlist.h"
+#include "evsel.h"
+#include "guest-config.h"
+#include "hw-clock.h"
+
+static struct {
+	const char *name;
+	/* What asks for the feature. */
+	const struct perf_event_attr bits;
+	bool probed, dropped;
+	int err;
+} features[GUEST_ABI_MAX] = {
+	[GUEST_ABI_CALLCHAIN]	= { "callchains", { .guest_callchain = 1 } },
+	[GUEST_ABI_VCPU]	= { "vCPU records", { .guest_vcpu = 1 } },
+	[GUEST_ABI_INFO]	= { "info", { .sample_type = PERF_SAMPLE_GUEST_INFO } },
+	[GUEST_ABI_MEMSLOTS]	= { "memslot records", { .guest_memslots = 1 } },
+	[GUEST_ABI_REGS]	= { "registers", { .sample_type = PERF_SAMPLE_GUEST_REGS } },
+	[GUEST_ABI_STACK]	= { "stacks", { .sample_type = PERF_SAMPLE_GUEST_STACK,
+						.sample_stack_guest = sizeof(u64) } },
+	[GUEST_ABI_READS]	= { "reads", { .sample_type = PERF_SAMPLE_GUEST_READS } },
+};
+
+/* Returns zero if this process can have @feature, else as guest_attr__probe(). */
+int guest_abi__check(enum guest_abi_feature feature)
+{
+	if (!features[feature].probed) {
+		struct perf_event_attr bits = features[feature].bits;
+		int saved_errno = errno;
+
+		if (bits.guest_callchain)
+			bits.sample_type = PERF_SAMPLE_CALLCHAIN;
+
+		features[feature].err = guest_attr__probe(&bits);
+		/* A lack of descriptors says nothing about the feature. */
+		if (features[feature].err == -EMFILE)
+			features[feature].err = 0;
+		else
+			features[feature].probed = true;
+		errno = saved_errno;
+	}
+	return features[feature].err;
+}
+
+/* The error for which an event was opened without @feature, or zero if none was. */
+int guest_abi__dropped(enum guest_abi_feature feature)
+{
+	return features[feature].dropped ? features[feature].err : 0;
+}
+
+static bool attr__asks_for(const struct perf_event_attr *attr, enum guest_abi_feature feature)
+{
+	const struct perf_event_attr *bits = &features[feature].bits;
+
+	return (attr->sample_type & bits->sample_type) ||
+	       (attr->guest_callchain && bits->guest_callchain) ||
+	       (attr->guest_vcpu && bits->guest_vcpu) ||
+	       (attr->guest_memslots && bits->guest_memslots);
+}
+
+void evsel__drop_missing_guest_abi(struct evsel *evsel)
+{
+	struct perf_event_attr *attr = &evsel->core.attr;
+
+	for (int i = 0; i < GUEST_ABI_MAX; i++) {
+		const struct perf_event_attr *bits = &features[i].bits;
+
+		if (!attr__asks_for(attr, i) || !guest_abi__check(i))
+			continue;
+
+		pr_debug2_peo("switching off guest %s, error %d\n", features[i].name,
+			      features[i].err);
+		features[i].dropped = true;
+
+		__evsel__reset_sample_bit(evsel, bits->sample_type);
+		attr->guest_callchain &= !bits->guest_callchain;
+		attr->guest_vcpu &= !bits->guest_vcpu;
+		attr->guest_memslots &= !bits->guest_memslots;
+		if (bits->sample_stack_guest)
+			attr->sample_stack_guest = 0;
+	}
+}
+
+bool evlist__uses_guest_abi(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (attr__has_hw_clock(&evsel->core.attr))
+			return true;
+
+		for (int i = 0; i < GUEST_ABI_MAX; i++) {
+			if (attr__asks_for(&evsel->core.attr, i))
+				return true;
+		}
+	}
+	return false;
+}

@@ -48,6 +48,7 @@ void kvm_perf_init_vm(struct kvm *kvm);
 void kvm_perf_destroy_vm(struct kvm *kvm);
 void kvm_perf_invalidate_ram(struct kvm *kvm);
 void __kvm_perf_prepare_entry(struct kvm_vcpu *vcpu);
+void __kvm_perf_announce(struct kvm_vcpu *vcpu);
 void kvm_perf_sample(struct perf_guest_sample *sample);
 
 /* Call before each entry, after handling requests. May sleep. */
@@ -57,12 +58,20 @@ static __always_inline void kvm_perf_prepare_entry(struct kvm_vcpu *vcpu)
 		__kvm_perf_prepare_entry(vcpu);
 }
 
+/* Call before each entry, once the vCPU can no longer be preempted. */
+static __always_inline void kvm_perf_announce(struct kvm_vcpu *vcpu)
+{
+	if (static_branch_unlikely(&perf_guest_events))
+		__kvm_perf_announce(vcpu);
+}
+
 #else
 
 static inline void kvm_perf_init_vm(struct kvm *kvm) { }
 static inline void kvm_perf_destroy_vm(struct kvm *kvm) { }
 static inline void kvm_perf_invalidate_ram(struct kvm *kvm) { }
 static inline void kvm_perf_prepare_entry(struct kvm_vcpu *vcpu) { }
+static inline void kvm_perf_announce(struct kvm_vcpu *vcpu) { }
 
 #endif /* CONFIG_KVM_GUEST_PROFILING */
 

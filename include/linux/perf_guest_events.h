@@ -21,6 +21,7 @@ DECLARE_STATIC_KEY_FALSE(perf_guest_events);
 struct mm_struct;
 
 int perf_guest_set_introspection(struct mm_struct *mm, bool allow);
+bool perf_guest_introspection_allowed(void);
 
 /*
  * Moves when a listener may lack what was announced so far, so that the

@@ -29,7 +29,6 @@ static inline bool has_guest_attr(const struct perf_event_attr *attr)
 int perf_guest_check_attr(const struct perf_event_attr *attr);
 void perf_guest_account_event(struct perf_event *event);
 void perf_guest_unaccount_event(struct perf_event *event);
-bool perf_guest_introspection_allowed(void);
 
 struct perf_callchain_entry *perf_guest_callchain(struct perf_sample_data *data,
 						  struct perf_event *event,

@@ -13,6 +13,9 @@ EXPORT_SYMBOL_FOR_KVM(perf_guest_events);
 
 int perf_guest_check_attr(const struct perf_event_attr *attr)
 {
+	if (has_guest_attr(attr) && !IS_ENABLED(CONFIG_KVM_GUEST_PROFILING))
+		return -EINVAL;
+
 	if (attr->sample_type & PERF_SAMPLE_GUEST_STACK) {
 		if (attr->sample_stack_guest > PERF_GUEST_STACK_MAX ||
 		    !IS_ALIGNED(attr->sample_stack_guest, sizeof(u64)))
@@ -58,17 +61,7 @@ bool perf_guest_introspection_allowed(void)
 	return READ_ONCE(sysctl_guest_introspection) &&
 	       !(mm && mm_flags_test(MMF_NO_GUEST_INTROSPECTION, mm));
 }
-
-static int guest_introspection_handler(const struct ctl_table *table, int write,
-				       void *buffer, size_t *lenp, loff_t *ppos)
-{
-	int err = proc_dointvec_minmax(table, write, buffer, lenp, ppos);
-
-	if (write && !err)
-		perf_guest_reannounce();
-
-	return err;
-}
+EXPORT_SYMBOL_FOR_KVM(perf_guest_introspection_allowed);
 
 static const struct ctl_table guest_sysctl_table[] = {
 	{
@@ -76,7 +69,7 @@ static const struct ctl_table guest_sysctl_table[] = {
 		.data		= &sysctl_guest_introspection,
 		.maxlen		= sizeof(sysctl_guest_introspection),
 		.mode		= 0644,
-		.proc_handler	= guest_introspection_handler,
+		.proc_handler	= proc_dointvec_minmax,
 		.extra1		= SYSCTL_ZERO,
 		.extra2		= SYSCTL_ONE,
 	},
@@ -95,6 +88,5 @@ int perf_guest_set_introspection(struct mm_struct *mm, bool allow)
 		return mm_flags_test(MMF_NO_GUEST_INTROSPECTION, mm) ? -EPERM : 0;
 
 	mm_flags_set(MMF_NO_GUEST_INTROSPECTION, mm);
-	perf_guest_reannounce();
 	return 0;
 }

@@ -50,7 +50,7 @@ bool kvm_arch_perf_snapshot(struct kvm_vcpu *vcpu, struct kvm_perf_cpu *cpu)
 		return false;
 
 	sctlr = read_el1(vcpu, SCTLR_EL1, SYS_SCTLR_EL12);
-	if (sctlr & (SCTLR_ELx_EE | SCTLR_EL1_E0E))
+	if (sctlr & (SCTLR_ELx_EE | (cpu->user ? SCTLR_EL1_E0E : 0)))
 		return false;
 
 	tcr = read_el1(vcpu, TCR_EL1, SYS_TCR_EL12);

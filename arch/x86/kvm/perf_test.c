@@ -76,7 +76,8 @@ static void test_segment_bases(struct kunit *test)
 static void test_kernel_stays_off_user_pages(struct kunit *test)
 {
 	static const struct kvm_perf_walk_case walk = {
-		LEGACY(X86_CR4_PSE), .cpu.fp = 0xc0002100, .cpu.word = sizeof(u32),
+		LEGACY(X86_CR4_PSE), .cpu.word = sizeof(u32),
+		.cpu.sp = 0xc0002000, .cpu.fp = 0xc0002100,
 	};
 	static const u64 ip = 0xc0001234;
 

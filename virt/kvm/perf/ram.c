@@ -17,6 +17,9 @@
 /* Memslots can alias, so a VMM could otherwise ask for slots times VMAs. */
 #define MAX_VMA_VISITS	(1 << 20)
 
+/* Bounds a sample's search, and the side band. The rest does not count as RAM. */
+#define MAX_RANGES	(1 << 16)
+
 /* Nothing tells KVM when a hole in a memslot gets mapped, so look again. */
 #define HOLE_RETRY	(HZ / 10)
 
@@ -62,7 +65,7 @@ static void scan_slot(struct ram_scan *scan, struct mm_struct *mm,
 			continue;
 
 		if (from != ram_end || !ram_end) {
-			if (scan->ranges && WARN_ON_ONCE(scan->nr == scan->max))
+			if (scan->nr == scan->max)
 				return;
 			if (scan->ranges)
 				scan->ranges[scan->nr] = (struct perf_guest_memslot){
@@ -120,7 +123,7 @@ static struct kvm_perf_ram *publish(struct kvm *kvm, struct kvm_perf_ram *ram, b
 
 void kvm_perf_build_ram(struct kvm *kvm)
 {
-	struct ram_scan count = {}, fill = {};
+	struct ram_scan count = { .max = MAX_RANGES }, fill = {};
 	struct kvm_memslots *slots;
 	struct kvm_perf_ram *ram;
 
@@ -155,6 +158,8 @@ void kvm_perf_build_ram(struct kvm *kvm)
 /*
  * Call once a change to the memslots is visible to all SRCU readers, and before
  * a VMA inside a memslot is replaced. On return no sample relies on what was.
+ * Until then a slot that is being deleted stays in the hva tree, as its invalid
+ * copy, so the MMU notifier still covers it.
  */
 void kvm_perf_invalidate_ram(struct kvm *kvm)
 {

@@ -43,8 +43,11 @@ void kvm_perf_sample(struct perf_guest_sample *sample)
 	bool readable;
 
 	info->vcpu_idx = vcpu->vcpu_idx;
+	if (info->flags & PERF_GUEST_REFUSED)
+		return;
+
 	info->flags |= kvm_arch_perf_flags(vcpu);
-	if (info->flags & (PERF_GUEST_REFUSED | PERF_GUEST_PROTECTED | PERF_GUEST_NESTED))
+	if (info->flags & (PERF_GUEST_PROTECTED | PERF_GUEST_NESTED))
 		return;
 
 	cpu->user = sample->user;

@@ -8,7 +8,6 @@
 #include <linux/kvm_perf_arch.h>
 
 #include "ram.h"
-#include "sideband.h"
 
 /* Not at once: a buffer that nobody reads would flood all the others. */
 #define RETRY_DELAY		(HZ / 10)
@@ -90,14 +89,19 @@ static void announce_memslots(struct kvm_vcpu *vcpu, int cpu)
 	}
 }
 
-void kvm_perf_announce(struct kvm_vcpu *vcpu, unsigned int flags)
+void __kvm_perf_announce(struct kvm_vcpu *vcpu)
 {
 	/* Pairs with the release in perf_guest_reannounce(). */
 	int generation = atomic_read_acquire(&perf_guest_generation);
 	struct kvm_vcpu_perf *told = &vcpu->perf;
-	int cpu;
+	unsigned int flags = kvm_arch_perf_flags(vcpu) & PERF_GUEST_PROTECTED;
+	int cpu = smp_processor_id();
 
-	if (unlikely(generation != told->generation || task_pid_nr(current) != told->tid)) {
+	if (!perf_guest_introspection_allowed())
+		flags |= PERF_GUEST_REFUSED;
+
+	if (unlikely(generation != told->generation || task_pid_nr(current) != told->tid ||
+		     flags != told->record.flags)) {
 		told->generation = generation;
 		told->tid = task_pid_nr(current);
 		told->cpu = -1;
@@ -110,8 +114,6 @@ void kvm_perf_announce(struct kvm_vcpu *vcpu, unsigned int flags)
 		cpumask_clear(&told->ram_cpus);
 	}
 
-	cpu = get_cpu();
 	announce_vcpu(vcpu, flags, cpu);
 	announce_memslots(vcpu, cpu);
-	put_cpu();
 }

@@ -216,6 +216,22 @@ static void test_no_frames(struct kunit *test)
 	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_BAD_FRAME, NULL, 0);
 }
 
+static void test_data_for_frame_pointer(struct kunit *test)
+{
+	struct kvm_perf_cpu cpu = flat_cpu;
+	const u64 caller = 0x40002;
+
+	cpu.fp = pointer_to(0x1100);
+	put_record(test, 0x1100, 0, caller);
+	cpu.sp = 0x1100;
+	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_ROOT, &caller, 1);
+	cpu.sp += WORD;
+	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_BAD_FRAME, NULL, 0);
+
+	cpu.fp = pointer_to(SZ_1G);
+	kvm_perf_test_unwind(test, &cpu, PERF_GUEST_END_BAD_FRAME, NULL, 0);
+}
+
 /* Whatever the stack holds, the walk ends and stores no marker. */
 static void test_random_stacks(struct kunit *test)
 {
@@ -249,6 +265,7 @@ static struct kunit_case unwind_cases[] = {
 	KUNIT_CASE(test_depth),
 	KUNIT_CASE(test_return_address),
 	KUNIT_CASE(test_no_frames),
+	KUNIT_CASE(test_data_for_frame_pointer),
 	KUNIT_CASE(test_random_stacks),
 	{}
 };

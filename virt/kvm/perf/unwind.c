@@ -8,6 +8,9 @@
 /* Interrupts and exceptions nest on stacks of their own, in any order. */
 #define MAX_STACKS	5
 
+/* Far more than any stack has, and far less than lies between stack and heap. */
+#define MAX_FRAME_SIZE	SZ_256M
+
 struct stacks {
 	/* The record at which the walk came to each. */
 	gva_t entered[MAX_STACKS];
@@ -130,6 +133,14 @@ static __always_inline int follow(struct unwind *unwind, struct kvm_perf_reader 
 	return end;
 }
 
+/* Code that keeps no frame pointer has data there, which can look like a record. */
+static __always_inline int check_innermost(const struct kvm_perf_cpu *cpu)
+{
+	gva_t record = kvm_arch_perf_record(&cpu->arch, cpu->fp, cpu->word);
+
+	return cpu->fp && record - cpu->sp >= MAX_FRAME_SIZE ? PERF_GUEST_END_BAD_FRAME : 0;
+}
+
 static __always_inline int leave_leaf(struct unwind *unwind, struct kvm_perf_reader *reader,
 				      const struct kvm_perf_cpu *cpu)
 {
@@ -164,7 +175,8 @@ int kvm_perf_unwind(struct kvm_perf_reader *reader, const struct kvm_perf_cpu *c
 	};
 	int end;
 
-	end = kvm_perf_open_stack(reader, cpu) ?: leave_leaf(&unwind, reader, cpu);
+	end = kvm_perf_open_stack(reader, cpu) ?: check_innermost(cpu) ?:
+	      leave_leaf(&unwind, reader, cpu);
 	if (end)
 		return end;
 

@@ -4,7 +4,6 @@
 #include <linux/kvm_perf_arch.h>
 
 #include "ram.h"
-#include "sideband.h"
 
 void kvm_perf_init_vm(struct kvm *kvm)
 {
@@ -21,10 +20,7 @@ void kvm_perf_destroy_vm(struct kvm *kvm)
 
 void __kvm_perf_prepare_entry(struct kvm_vcpu *vcpu)
 {
-	unsigned int protected = kvm_arch_perf_flags(vcpu) & PERF_GUEST_PROTECTED;
-
-	if (unlikely(kvm_perf_ram_expired(vcpu->kvm)) && !protected)
+	if (unlikely(kvm_perf_ram_expired(vcpu->kvm)) && perf_guest_introspection_allowed() &&
+	    !(kvm_arch_perf_flags(vcpu) & PERF_GUEST_PROTECTED))
 		kvm_perf_build_ram(vcpu->kvm);
-
-	kvm_perf_announce(vcpu, protected);
 }

@@ -71,7 +71,7 @@ STACK_CODE(replay,
 	   "ld a4, 8(a2)\n"
 	   "sd a4, 0(a3)\n"
 	   "ld s0, 16(a2)\n"
-	   "mv sp, s0\n"
+	   "addi sp, s0, -16\n"
 	   "addi a2, a2, 24\n"
 	   "bltu a2, a1, 2b\n"
 	   "j 1b");

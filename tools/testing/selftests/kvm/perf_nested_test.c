@@ -17,7 +17,7 @@ const u64 frame[2] __aligned(16) = { 0, CALLER };
 #include "vmx.h"
 
 /* Spin in a function that CALLER seems to have called. */
-STACK_CODE(spin, "lea frame(%rip), %rbp\nsti\n1: jmp 1b");
+STACK_CODE(spin, "lea frame(%rip), %rbp\nmov %rbp, %rsp\nsti\n1: jmp 1b");
 #define LOOP_SIZE	2
 
 static void l1_code(void *data)
@@ -57,7 +57,7 @@ static void prepare_l1(struct kvm_vcpu *vcpu, bool stage2)
 	vcpu_args_set(vcpu, 1, data);
 }
 #else
-STACK_CODE(spin, "adr x29, frame\n1: b 1b");
+STACK_CODE(spin, "adr x29, frame\nmov sp, x29\n1: b 1b");
 #define LOOP_SIZE	4
 
 static void l1_code(void)

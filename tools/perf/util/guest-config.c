@@ -53,6 +53,22 @@ bool evsel__samples_guest(const struct evsel *evsel)
 	}
 }
 
+/* Guests are asked for with 'perf kvm', or with the G modifier. */
+static bool evsel__is_for_guests(const struct evsel *evsel)
+{
+	return evsel__samples_guest(evsel) && (exclude_GH_default || evsel->exclude_GH);
+}
+
+/* Did opening @evsel fail with @err because the PMU keeps out of guests? */
+bool evsel__refused_for_guests(const struct evsel *evsel, int err)
+{
+	const struct perf_event_attr *attr = &evsel->core.attr;
+
+	/* Precision and branch stacks are refused with the same error. */
+	return err == EOPNOTSUPP && evsel__is_for_guests(evsel) && !evsel__is_clock(evsel) &&
+	       attr->sample_period && !attr->precise_ip && !evsel__has_br_stack(evsel);
+}
+
 static void evsel__config_guest_callchain(struct evsel *evsel, const struct record_opts *opts)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
@@ -77,8 +93,7 @@ void evsel__config_guest(struct evsel *evsel, const struct record_opts *opts)
 	if (evsel->tracking && ((exclude_GH_default && perf_guest) || attr__has_hw_clock(attr)))
 		attr->guest_vcpu = 1;
 
-	/* Guests are asked for with 'perf kvm', or with the G modifier. */
-	if (!evsel__samples_guest(evsel) || !(exclude_GH_default || evsel->exclude_GH))
+	if (!evsel__is_for_guests(evsel))
 		return;
 
 	evsel__set_sample_bit(evsel, GUEST_INFO);

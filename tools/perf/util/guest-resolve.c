@@ -44,6 +44,12 @@ int callchain_context__cpumode(u64 context, u8 *cpumode)
 	}
 }
 
+/* Was the guest running a guest of its own? Then none of its maps apply. */
+bool guest_sample__is_nested(const struct perf_sample *sample)
+{
+	return sample->guest_info.flags & PERF_GUEST_NESTED;
+}
+
 static bool callchain__has_frames(const struct ip_callchain *chain)
 {
 	/* What follows PERF_CONTEXT_USER_DEFERRED stands for the VMM's stack. */

@@ -18,6 +18,7 @@ static inline bool cpumode__is_guest(u8 cpumode)
 }
 
 int callchain_context__cpumode(u64 context, u8 *cpumode);
+bool guest_sample__is_nested(const struct perf_sample *sample);
 int guest_sample__drop_host_state(struct perf_sample *sample);
 int guest_thread__name_after_vcpu(struct thread *thread, struct machine *machine,
 				  const struct perf_sample *sample);

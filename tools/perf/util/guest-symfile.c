@@ -29,6 +29,7 @@
 /* A distribution kernel's kallsyms is about 10 MiB. */
 #define TEXT_MAX_MIB	256
 #define UTF8_BOM	"\xef\xbb\xbf"
+#define UTF8_NBSP	"\xc2\xa0"
 
 static __printf(2, 3) void complain(const struct guest_symfile *file, const char *fmt, ...)
 {
@@ -94,6 +95,10 @@ static int parse_text(char *text, guest_symfile_fn fn, void *data, unsigned int 
 
 	if (strstarts(text, UTF8_BOM))
 		text += strlen(UTF8_BOM);
+
+	/* A browser's console pads with these. */
+	for (char *p = text; (p = strstr(p, UTF8_NBSP)); )
+		memset(p, ' ', strlen(UTF8_NBSP));
 
 	while (text) {
 		struct guest_symfile_entry entry = {};

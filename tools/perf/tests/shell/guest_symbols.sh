@@ -74,10 +74,11 @@ test_text_forms() {
 	sed G k > blank-lines
 	{ echo 'debian@a:~# cat /proc/kallsyms'; cat k; printf 'debian@a:~# '; } > prompt
 	sed 's/\t/    /; s/^/  /; s/$/ /' k > pasted
+	sed 's/ /\xc2\xa0/g' k > nbsp
 	sort -k3 k > by-name
 	printf %s "$(cat k)" > no-newline
 	cp k 'a=b@1'
-	for form in crlf cr bom blank-lines prompt pasted by-name no-newline 'a=b@1'; do
+	for form in crlf cr bom blank-lines prompt pasted nbsp by-name no-newline 'a=b@1'; do
 		shows "${all}" --guestkallsyms="${form}"
 		same "${form}" "${form}$(cat err)"
 	done

@@ -57,6 +57,23 @@ test_no_frames() {
 	done
 }
 
+# A guest's own guest has another kernel at the same addresses.
+test_nested() {
+	guest_kallsyms > kallsyms
+	guest_data perf.data <<-EOF
+	event cpu-clock guest_callchain
+	sample 1 guest-kernel 100 101 0xffffffff81003010
+	info 0x08 0
+	sample 3 guest-kernel 100 101 0xffffffff81003010
+	EOF
+	run perf kvm script -i perf.data $syms -F ip,sym
+	same ' guest_leaf; [unknown];' "$(stacks)"
+	run perf kvm report -i perf.data $syms --stdio --no-children -g none -s sym
+	has out '25.00% +\[g\] guest_leaf'
+	has out '75.00% +\[g\] 0xffffffff81003010'
+	lacks err misses
+}
+
 test_plain_tools() {
 	profile cpu-clock guest_callchain
 	run perf script -G -F ip
@@ -120,10 +137,11 @@ test_inject() {
 test_python() {
 	perf check feature -q libpython || return
 	profile cpu-clock guest_callchain
-	run perf kvm script -i perf.data $syms -s "$scripts/stackcollapse.py" -- --kernel
+	PERF_EXEC_PATH=$scripts/../.. \
+		run perf kvm script -i perf.data $syms -s "$scripts/stackcollapse.py" -- --kernel
 	has out '^CPU_0/KVM;guest_main_\[k\];guest_work_\[k\];guest_leaf_\[k\] 4$'
 }
 
 scripts=$guest_tests/../../scripts/python
-run_tests test_report test_children test_script test_no_frames test_plain_tools \
+run_tests test_report test_children test_script test_no_frames test_nested test_plain_tools \
 	test_percentages test_thread_name test_host_state test_convert test_inject test_python

@@ -11,6 +11,7 @@
  *   vm PID NAME
  *   symbols ARG			as recorded with --guestkallsyms=ARG
  *   mmap MODE PID START LEN PGOFF NAME
+ *   info FLAGS END			struct perf_guest_info of the guest samples below
  *   sample COUNT MODE PID TID IP [CALLER...]
  *
  * Samples have period 1 and are a microsecond apart. Their callchains are what
@@ -51,6 +52,7 @@ struct writer {
 	char *line;
 	bool bad;
 	u64 time;
+	struct perf_guest_info info;
 };
 
 static const char *next_word(struct writer *w)
@@ -161,6 +163,13 @@ static int do_mmap(struct writer *w)
 	return write_named(w, mmap->filename, mmap->pid, mmap->tid);
 }
 
+static int do_info(struct writer *w)
+{
+	w->info.flags = PERF_GUEST_VALID | next_number(w);
+	w->info.chain_end = next_number(w);
+	return 0;
+}
+
 static void read_callchain(struct writer *w, struct perf_sample *sample)
 {
 	static const u64 contexts[] = {
@@ -208,6 +217,8 @@ static int do_sample(struct writer *w)
 	sample.tid = next_number(w);
 	sample.ip = next_number(w);
 	read_callchain(w, &sample);
+	if (cpumode__is_guest(sample.cpumode))
+		sample.guest_info = w->info;
 
 	w->event->header.type = PERF_RECORD_SAMPLE;
 	w->event->header.misc = sample.cpumode;
@@ -230,8 +241,12 @@ static void read_event_flag(struct writer *w)
 	if (!strcmp(flag, "callchain")) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	} else if (!strcmp(flag, "guest_callchain")) {
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_GUEST_INFO;
 		attr->guest_callchain = 1;
+	} else if (!strcmp(flag, "workload")) {
+		attr->enable_on_exec = 1;
+	} else if (!strcmp(flag, "no_guest")) {
+		attr->exclude_guest = 1;
 	} else if (!strcmp(flag, "defer_callchain")) {
 		attr->defer_callchain = 1;
 	} else if (!strcmp(flag, "host_state")) {
@@ -281,6 +296,7 @@ static int do_line(struct writer *w)
 		{ "vm",		do_vm },
 		{ "symbols",	do_symbols },
 		{ "mmap",	do_mmap },
+		{ "info",	do_info },
 		{ "sample",	do_sample },
 	};
 	const char *name = next_word(w);

@@ -289,8 +289,9 @@ static int copy_clocks(struct machines *to, struct machines *from)
 /*
  * Read the clocks of the whole recording now, for a reader that runs ahead of
  * the side band. Returns -ESPIPE for a pipe, whose clocks come as they are read.
+ * @tool gets to see the records, in a session of their own.
  */
-int perf_session__load_vcpus(struct perf_session *session)
+int perf_session__read_ahead(struct perf_session *session, struct perf_tool *tool)
 {
 	struct perf_data data = {
 		.path = session->data->path,
@@ -300,22 +301,18 @@ int perf_session__load_vcpus(struct perf_session *session)
 	struct vcpu_table *table = machines__vcpu_table(&session->machines);
 	bool saved_dump_trace = dump_trace;
 	struct perf_session *ahead;
-	struct perf_tool tool;
 	int err;
 
 	if (!table)
 		return -ENOMEM;
-	if (table->loaded)
-		return 0;
 	if (perf_data__is_pipe(session->data))
 		return -ESPIPE;
 
-	perf_tool__init(&tool, /*ordered_events=*/true);
-	tool.verbatim = session->tool->verbatim;
-	tool.no_warn = true;
+	tool->verbatim = session->tool->verbatim;
+	tool->no_warn = true;
 
 	dump_trace = false;
-	ahead = perf_session__new(&data, &tool);
+	ahead = perf_session__new(&data, tool);
 	err = PTR_ERR_OR_ZERO(ahead);
 	if (!err) {
 		zstd_init(&ahead->zstd_data, 0);
@@ -328,6 +325,14 @@ int perf_session__load_vcpus(struct perf_session *session)
 
 	table->loaded = !err;
 	return err;
+}
+
+int perf_session__load_vcpus(struct perf_session *session)
+{
+	struct perf_tool tool;
+
+	perf_tool__init(&tool, /*ordered_events=*/true);
+	return perf_session__read_ahead(session, &tool);
 }
 
 /* The clock in force at @time, or NULL if that is unknown. */

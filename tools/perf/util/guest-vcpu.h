@@ -10,6 +10,7 @@
 struct machines;
 struct perf_record_guest_vcpu;
 struct perf_session;
+struct perf_tool;
 
 /* KVM has a few thousand at most. */
 #define VCPU_IDX_MAX	65535
@@ -51,6 +52,7 @@ int machines__announce_vcpu(struct machines *machines,
 int machines__place_vcpu(struct machines *machines, int cpu, struct vcpu_info *vcpu);
 void machines__end_vcpu_thread(struct machines *machines, pid_t tid);
 void machines__free_vcpus(struct machines *machines);
+int perf_session__read_ahead(struct perf_session *session, struct perf_tool *tool);
 int perf_session__load_vcpus(struct perf_session *session);
 
 struct vm_info *machines__next_vm(struct machines *machines, struct vm_info *prev);

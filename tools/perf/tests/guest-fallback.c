@@ -23,7 +23,7 @@ static enum outcome refuse(struct evsel *evsel)
 	char msg[BUFSIZ];
 
 	if (evsel__fallback(evsel, &target, EOPNOTSUPP, msg, sizeof(msg)))
-		return evsel__is_clock(evsel) && !evsel->core.attr.exclude_guest ? CLOCK : HOST_ONLY;
+		return evsel->core.attr.exclude_guest ? HOST_ONLY : CLOCK;
 
 	evsel__open_strerror(evsel, &target, EOPNOTSUPP, msg, sizeof(msg));
 	return strstr(msg, "mediated PMU") ? EXPLAINED : UNEXPLAINED;
@@ -49,16 +49,19 @@ static int test__guest_fallback(struct test_suite *test __maybe_unused, int subt
 		};
 		struct evsel *evsel = evsel__new(&attr);
 		enum outcome outcome;
+		bool is_clock;
 
 		TEST_ASSERT_VAL("no memory", evsel);
 		evsel->exclude_GH = attempts[i].modifier;
 		exclude_GH_default = attempts[i].kvm;
 		outcome = refuse(evsel);
+		is_clock = evsel__is_clock(evsel);
 		exclude_GH_default = false;
 		evsel__put(evsel);
 
 		pr_debug("attempt %zu\n", i);
 		TEST_ASSERT_EQUAL("wrong outcome", outcome, attempts[i].expected);
+		TEST_ASSERT_EQUAL("wrong event", is_clock, (outcome == CLOCK));
 	}
 	return TEST_OK;
 }

@@ -22,6 +22,7 @@
 #include "guest-symbols.h"
 #include "guest-vm.h"
 #include "intlist.h"
+#include "printable.h"
 #include "sample.h"
 #include "session.h"
 #include "strbuf.h"
@@ -223,6 +224,18 @@ void guest_advice__check_symbol(const struct perf_sample *sample, const struct a
 	pthread_mutex_unlock(&tallies_lock);
 }
 
+/* Each piece of advice is two lines: what is missing and why, then the @remedy. */
+static __printf(3, 4) void advise(struct strbuf *text, const char *remedy, const char *fmt, ...)
+{
+	char cause[512];
+	va_list args;
+
+	va_start(args, fmt);
+	vscnprintf(cause, sizeof(cause), fmt, args);
+	va_end(args);
+	strbuf_addf(text, "No %s.\n%s\n", make_printable(cause), remedy);
+}
+
 static bool is_sampling(struct evsel *evsel)
 {
 	return evsel->core.attr.sample_period && !evsel__is_dummy_event(evsel);
@@ -245,6 +258,7 @@ static bool explain_events(struct evlist *evlist, struct strbuf *text)
 {
 	struct evsel *evsel, *first = NULL;
 	const struct perf_event_attr *attr;
+	const char *name;
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (!is_sampling(evsel))
@@ -258,20 +272,19 @@ static bool explain_events(struct evlist *evlist, struct strbuf *text)
 		return false;
 
 	attr = &first->core.attr;
+	name = evsel__name(first);
 	if (evsel__samples_guest(first))
-		strbuf_addf(text, "No guest samples: %s is precise, and so cannot fire in a guest.\n"
-			    "Record it without the p modifier.\n", evsel__name(first));
+		advise(text, "Record it without the p modifier.",
+		       "guest samples: %s is precise, and so cannot fire in a guest", name);
 	else if (first->fallenback_eopnotsupp || (attr->exclude_guest && attr->exclude_host))
-		strbuf_addf(text, "No guest samples: %s was refused for guests, as when one has a mediated PMU.\n"
-			    "Record with -e cpu-clock.\n", evsel__name(first));
+		advise(text, "Record with -e cpu-clock.",
+		       "guest samples: the PMU refused %s, as when a VM has a mediated PMU", name);
 	else if (attr->exclude_guest)
-		strbuf_addf(text, "No guest samples: %s excludes guests.\n"
-			    "Record with 'perf kvm record', and without the H modifier.\n",
-			    evsel__name(first));
+		advise(text, "Record with 'perf kvm record', and without the H modifier.",
+		       "guest samples: %s excludes guests", name);
 	else if (!perf_host)
-		strbuf_addf(text, "No guest samples: %s happens only in the host.\n"
-			    "Show it with --host, or record cycles or cpu-clock.\n",
-			    evsel__name(first));
+		advise(text, "Show it with --host, or record cycles or cpu-clock.",
+		       "guest samples: %s happens only in the host", name);
 	return true;
 }
 
@@ -305,18 +318,17 @@ static void explain_attrs(struct evlist *evlist, struct strbuf *text)
 		err = callchain_refusal(flat);
 
 	if (user_only)
-		strbuf_addf(text, "No guest kernel samples%s: that takes privilege.\n%s\n",
-			    err == -EACCES ? " or callers" : "", privilege);
+		advise(text, privilege, "guest kernel samples%s: that takes privilege",
+		       err == -EACCES ? " or callers" : "");
 
 	if (err == -EINVAL)
-		strbuf_addstr(text, "No guest callers: this host's kernel cannot walk guest stacks.\n"
-			      "Boot one with CONFIG_KVM_GUEST_PROFILING. Flat profiles work as it is.\n");
+		advise(text, "Boot one with CONFIG_KVM_GUEST_PROFILING, or do without -g.",
+		       "guest callers: this host's kernel cannot walk guest stacks");
 	else if (err == -EACCES && !user_only)
-		strbuf_addf(text, "No guest callers: it looks recorded without privilege.\n%s\n",
-			    privilege);
+		advise(text, privilege, "guest callers: they cannot be recorded without privilege");
 	else if (flat && err != -EACCES)
-		strbuf_addstr(text, "No guest callers: guest stacks were not walked.\n"
-			      "Use 'perf kvm record -g' on a host with CONFIG_KVM_GUEST_PROFILING.\n");
+		advise(text, "Use 'perf kvm record -g' on a host with CONFIG_KVM_GUEST_PROFILING.",
+		       "guest callers: guest stacks were not walked");
 }
 
 static void explain_absence(struct evlist *evlist, struct strbuf *text)
@@ -325,13 +337,12 @@ static void explain_absence(struct evlist *evlist, struct strbuf *text)
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (evsel->core.attr.enable_on_exec && is_sampling(evsel)) {
-			strbuf_addstr(text, "No guest samples: no VM ran in the command that was profiled.\n"
-				      "Add -a for all VMs, or choose some with --vm.\n");
+			advise(text, "Add -a for all VMs, or choose some with --vm.",
+			       "guest samples: no VM ran in the command that was profiled");
 			return;
 		}
 	}
-	strbuf_addstr(text, "No guest samples: no VM ran.\n"
-		      "Start one, or give an idle one work.\n");
+	advise(text, "Start one, or give an idle one work.", "guest samples: no VM ran");
 }
 
 /* Every profile has a few samples that lack something. */
@@ -360,6 +371,7 @@ static void explain_lack(struct perf_env *env, enum lack lack, struct strbuf *te
 {
 	const char *first = NULL;
 	struct int_node *vm;
+	char more[32] = "";
 	int others = 0;
 
 	intlist__for_each_entry(vm, tallies) {
@@ -373,25 +385,18 @@ static void explain_lack(struct perf_env *env, enum lack lack, struct strbuf *te
 	if (!first)
 		return;
 
-	strbuf_addf(text, "No %s for VM %s", lacks[lack].what, first);
 	if (others)
-		strbuf_addf(text, " (and %d more)", others);
-	strbuf_addf(text, ": %s.\n%s\n", lacks[lack].cause, lacks[lack].remedy);
+		scnprintf(more, sizeof(more), " (and %d more)", others);
+	advise(text, lacks[lack].remedy, "%s for VM %s%s: %s",
+	       lacks[lack].what, first, more, lacks[lack].cause);
 }
 
 /* A trace is not decoded by every tool, so its samples may go uncounted. */
-static bool has_trace(struct evlist *evlist)
+static bool has_trace(struct perf_session *session)
 {
-	struct evsel *evsel;
-
-	evlist__for_each_entry(evlist, evsel) {
-		if (evsel__is_aux_event(evsel))
-			return true;
-	}
-	return false;
+	return session->auxtrace || perf_header__has_feat(&session->header, HEADER_AUXTRACE);
 }
 
-/* Two lines for each piece of advice: what is missing and why, and the remedy. */
 static void explain(struct perf_session *session, struct strbuf *text)
 {
 	struct evlist *evlist = session->evlist;
@@ -401,9 +406,7 @@ static void explain(struct perf_session *session, struct strbuf *text)
 	bool wanted = wants_guests(evlist);
 
 	if (!nr_guest_samples) {
-		if (wanted && !has_trace(evlist) && !perf_header__has_feat(&session->header,
-									   HEADER_AUXTRACE) &&
-		    !explain_events(evlist, news))
+		if (wanted && !has_trace(session) && !explain_events(evlist, news))
 			explain_absence(evlist, text);
 	} else if (wanted || (perf_guest && nr_guest_samples > nr_samples / 2)) {
 		explain_attrs(evlist, news);
@@ -421,11 +424,12 @@ static void warn(struct strbuf *text)
 }
 
 /* Say what the open events will miss, before the user waits for them. */
-void guest_advice__warn_events(struct evlist *evlist)
+void guest_advice__warn_events(struct perf_session *session)
 {
+	struct evlist *evlist = session->evlist;
 	struct strbuf text = STRBUF_INIT;
 
-	if (!wants_guests(evlist) || has_trace(evlist))
+	if (!wants_guests(evlist) || has_trace(session))
 		return;
 
 	if (!explain_events(evlist, &text))

@@ -6,7 +6,6 @@
 #include <stddef.h>
 
 struct addr_location;
-struct evlist;
 struct perf_sample;
 struct perf_session;
 
@@ -16,7 +15,7 @@ void guest_advice__count(const struct perf_sample *sample);
 void guest_advice__check(const struct perf_sample *sample);
 void guest_advice__check_symbol(const struct perf_sample *sample, const struct addr_location *al);
 
-void guest_advice__warn_events(struct evlist *evlist);
+void guest_advice__warn_events(struct perf_session *session);
 void guest_advice__warn(struct perf_session *session);
 bool guest_advice__summary(struct perf_session *session, char *buf, size_t size);
 

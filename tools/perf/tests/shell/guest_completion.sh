@@ -1,6 +1,6 @@
 #!/bin/bash
-# guest shell completion
 # SPDX-License-Identifier: GPL-2.0
+# guest shell completion
 # shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
-# guest flame graph
 # SPDX-License-Identifier: GPL-2.0
+# guest flame graph
 # shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh

@@ -1,6 +1,6 @@
 #!/bin/bash
-# guest symbol files
 # SPDX-License-Identifier: GPL-2.0
+# guest symbol files
 # shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh

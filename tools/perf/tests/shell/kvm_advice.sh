@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf kvm: advice on what a profile lacks
 # SPDX-License-Identifier: GPL-2.0
+# perf kvm: advice on what a profile lacks
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"

@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf kvm: guest samples and their callchains
 # SPDX-License-Identifier: GPL-2.0
+# perf kvm: guest samples and their callchains
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"

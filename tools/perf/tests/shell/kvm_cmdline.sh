@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf kvm: options, default files and event attributes
 # SPDX-License-Identifier: GPL-2.0
+# perf kvm: options, default files and event attributes
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"

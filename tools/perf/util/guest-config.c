@@ -93,6 +93,12 @@ void evsel__config_guest(struct evsel *evsel, const struct record_opts *opts)
 	if (evsel->tracking && ((exclude_GH_default && perf_guest) || attr__has_hw_clock(attr)))
 		attr->guest_vcpu = 1;
 
+	/* A guest's counter is per CPU, and a merge shows where each vCPU ran. */
+	if (attr__has_hw_clock(attr)) {
+		evsel__set_sample_bit(evsel, TIME);
+		evsel__set_sample_bit(evsel, CPU);
+	}
+
 	if (!evsel__is_for_guests(evsel))
 		return;
 

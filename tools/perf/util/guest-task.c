@@ -8,15 +8,30 @@
  */
 #include "guest-task.h"
 
+#include <errno.h>
+
 #include "event.h"
 #include "guest-resolve.h"
 #include "guest-vcpu.h"
 #include "machine.h"
+#include "maps.h"
 #include "sample.h"
 #include "session.h"
 #include "symbol_conf.h"
 #include "thread.h"
 #include "tool.h"
+
+/* The recording holds the guest's own side band for this vCPU. */
+int machines__merge_vcpu(struct machines *machines, pid_t vm_pid, int idx, pid_t tid)
+{
+	struct vcpu_info *vcpu = machines__add_vcpu(machines, vm_pid, idx, tid);
+
+	if (!vcpu)
+		return -EINVAL;
+
+	vcpu->vm->merged = true;
+	return 0;
+}
 
 /* Who runs after a context switch record. Only one for a whole CPU knows who is next. */
 static void switch_target(const union perf_event *event, const struct perf_sample *sample,
@@ -172,4 +187,32 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 	/* The addresses of the guest's own guest are not those of its task. */
 	if (!(sample->guest_info.flags & PERF_GUEST_NESTED))
 		perf_sample__set_guest_task(machines, sample, vcpu->guest_pid, vcpu->guest_tid);
+}
+
+/*
+ * Get the thread that @sample resolves in. If the guest's task is unknown, the
+ * sample has the ids of the vCPU's thread, which a merged guest may use as well.
+ */
+struct thread *machine__sample_thread(struct machine *machine, const struct perf_sample *sample)
+{
+	struct vcpu_info *vcpu = NULL;
+
+	if (!machine__is_host(machine) && !sample->machine_pid && sample->vm_pid)
+		vcpu = machines__find_vcpu(machine->machines, sample->vm_pid, sample->vcpu);
+	if (!vcpu || !vcpu->vm->merged)
+		return machine__findnew_thread(machine, sample->pid, sample->tid);
+
+	if (!vcpu->standin || thread__tid(vcpu->standin) != (pid_t)sample->tid) {
+		struct thread *thread = thread__new(sample->pid, sample->tid);
+
+		if (thread)
+			thread__set_maps(thread, maps__new(machine));
+		if (!thread || !thread__maps(thread)) {
+			thread__put(thread);
+			return NULL;
+		}
+		thread__put(vcpu->standin);
+		vcpu->standin = thread;
+	}
+	return thread__get(vcpu->standin);
 }

@@ -14,6 +14,7 @@
 #include "intlist.h"
 #include "machine.h"
 #include "session.h"
+#include "thread.h"
 #include "tool.h"
 #include "util.h"
 
@@ -43,8 +44,10 @@ void machines__free_vcpus(struct machines *machines)
 
 	list_for_each_entry_safe(vm, next, &table->vms, node) {
 		for (size_t i = 0; i < vm->nr_vcpus; i++) {
-			if (vm->vcpus[i])
-				free(vm->vcpus[i]->clocks);
+			if (!vm->vcpus[i])
+				continue;
+			thread__put(vm->vcpus[i]->standin);
+			free(vm->vcpus[i]->clocks);
 			free(vm->vcpus[i]);
 		}
 		free(vm->vcpus);
@@ -325,14 +328,6 @@ int perf_session__read_ahead(struct perf_session *session, struct perf_tool *too
 
 	table->loaded = !err;
 	return err;
-}
-
-int perf_session__load_vcpus(struct perf_session *session)
-{
-	struct perf_tool tool;
-
-	perf_tool__init(&tool, /*ordered_events=*/true);
-	return perf_session__read_ahead(session, &tool);
 }
 
 /* The clock in force at @time, or NULL if that is unknown. */

@@ -11,6 +11,7 @@ struct machines;
 struct perf_record_guest_vcpu;
 struct perf_session;
 struct perf_tool;
+struct thread;
 
 /* KVM has a few thousand at most. */
 #define VCPU_IDX_MAX	65535
@@ -31,6 +32,8 @@ struct vcpu_info {
 	pid_t tid;			/* of the host's thread that runs it */
 	int cpu;			/* of the host, where it ran last */
 	pid_t guest_pid, guest_tid;	/* of the guest's current task */
+	struct thread *standin;		/* for when that is unknown */
+	void *priv;			/* for the tool */
 
 	/* In order of time, each different from the one before. */
 	struct vcpu_clock *clocks;
@@ -44,6 +47,7 @@ struct vm_info {
 	struct vm_info *sibling;	/* the next VM of the same process */
 	struct vcpu_info **vcpus;	/* by index, with holes */
 	size_t nr_vcpus;
+	bool merged;			/* the recording has the guest's side band */
 };
 
 struct vcpu_info *machines__add_vcpu(struct machines *machines, pid_t vm_pid, u32 idx, pid_t tid);
@@ -53,7 +57,6 @@ int machines__place_vcpu(struct machines *machines, int cpu, struct vcpu_info *v
 void machines__end_vcpu_thread(struct machines *machines, pid_t tid);
 void machines__free_vcpus(struct machines *machines);
 int perf_session__read_ahead(struct perf_session *session, struct perf_tool *tool);
-int perf_session__load_vcpus(struct perf_session *session);
 
 struct vm_info *machines__next_vm(struct machines *machines, struct vm_info *prev);
 struct vcpu_info *vm_info__vcpu(const struct vm_info *vm, u32 idx);

@@ -24,6 +24,8 @@ static inline bool attr__has_hw_clock(const struct perf_event_attr *attr)
 	return attr->use_clockid && attr->clockid == CLOCK_PERF_HW_CLOCK;
 }
 
+int hw_clock__check(void);
+int perf_env__use_hw_clock(struct perf_env *env);
 u64 perf_env__time_to_ns(const struct perf_env *env, u64 time);
 u64 evsel__sample_time(const struct evsel *evsel, u64 time);
 bool perf_session__counter_conv(struct perf_session *session, struct perf_tsc_conversion *tc);

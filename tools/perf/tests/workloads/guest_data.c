@@ -13,9 +13,18 @@
  *   mmap MODE PID START LEN PGOFF NAME
  *   info FLAGS END			struct perf_guest_info of the guest samples below
  *   sample COUNT MODE PID TID IP [CALLER...]
+ *   clock RATE				times are ticks of perf_hw_clock
+ *   conv ZERO MULT SHIFT		PERF_RECORD_TIME_CONV
+ *   all_cpus				no CPU went unrecorded
+ *   at TIME CPU [STEP]			of the records below
+ *   buildid FILE			the mappings below have its build ID
+ *   vcpu PID TID INDEX OFFSET [MULT SHIFT]
+ *   switch PID TID NEXT-PID NEXT-TID	out and in, at the same time
+ *   lost
+ *   round
  *
- * Samples have period 1 and are a microsecond apart. Their callchains are what
- * the kernel would write for the event.
+ * Samples have period 1, and each comes STEP (1000) after the record before.
+ * Their callchains are what the kernel would write for the event.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -28,6 +37,7 @@
 #include <subcmd/parse-options.h>
 
 #include "../tests.h"
+#include "util/build-id.h"
 #include "util/data.h"
 #include "util/debug.h"
 #include "util/event.h"
@@ -37,12 +47,15 @@
 #include "util/guest-symbols.h"
 #include "util/guest-vm.h"
 #include "util/header.h"
+#include "util/hw-clock.h"
 #include "util/parse-events.h"
 #include "util/sample.h"
 #include "util/session.h"
+#include "util/symbol.h"
 #include "util/synthetic-events.h"
 
 #define MAX_FRAMES	256
+#define EVENT_ID	1
 
 struct writer {
 	struct perf_session *session;
@@ -51,7 +64,9 @@ struct writer {
 	/* The unread part of the line, and whether any of the rest was wrong. */
 	char *line;
 	bool bad;
-	u64 time;
+	u64 time, step;
+	u32 cpu;
+	struct build_id bid;
 	struct perf_guest_info info;
 };
 
@@ -108,17 +123,26 @@ static int write_event(struct writer *w)
 	return perf_data__write(w->session->data, w->event, w->event->header.size) < 0 ? -EIO : 0;
 }
 
-/* Finish a side-band record that ends in @name, which is the rest of the line. */
-static int write_named(struct writer *w, char *name, u32 pid, u32 tid)
+/* Finish a side-band record that has @size bytes so far. */
+static int write_side_band(struct writer *w, size_t size, u32 pid, u32 tid)
 {
-	struct perf_sample id = { .pid = pid, .tid = tid, .time = w->time };
-	size_t size = name - (char *)w->event;
+	struct perf_sample id = {
+		.pid = pid, .tid = tid, .time = w->time, .cpu = w->cpu, .id = EVENT_ID,
+	};
 
-	size += PERF_ALIGN(scnprintf(name, PATH_MAX, "%s", w->line) + 1, sizeof(u64));
 	size += perf_event__synthesize_id_sample((void *)w->event + size,
 						 w->attr->sample_type, &id);
 	w->event->header.size = size;
 	return write_event(w);
+}
+
+/* Finish one that ends in @name, which is the rest of the line. */
+static int write_named(struct writer *w, char *name, u32 pid, u32 tid)
+{
+	size_t size = name - (char *)w->event;
+
+	size += PERF_ALIGN(scnprintf(name, PATH_MAX, "%s", w->line) + 1, sizeof(u64));
+	return write_side_band(w, size, pid, tid);
 }
 
 static int do_comm(struct writer *w)
@@ -160,7 +184,111 @@ static int do_mmap(struct writer *w)
 	mmap->start = next_number(w);
 	mmap->len = next_number(w);
 	mmap->pgoff = next_number(w);
-	return write_named(w, mmap->filename, mmap->pid, mmap->tid);
+	if (!w->bid.size)
+		return write_named(w, mmap->filename, mmap->pid, mmap->tid);
+
+	mmap->header.type = PERF_RECORD_MMAP2;
+	mmap->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	w->event->mmap2.build_id_size = w->bid.size;
+	memcpy(w->event->mmap2.build_id, w->bid.data, sizeof(w->event->mmap2.build_id));
+	return write_named(w, w->event->mmap2.filename, mmap->pid, mmap->tid);
+}
+
+static int do_buildid(struct writer *w)
+{
+	symbol__elf_init();
+	return filename__read_build_id(next_word(w), &w->bid) > 0 ? 0 : -EINVAL;
+}
+
+static int do_clock(struct writer *w)
+{
+	w->attr->use_clockid = 1;
+	w->attr->clockid = CLOCK_PERF_HW_CLOCK;
+	perf_session__env(w->session)->clock.hw_rate = next_number(w);
+	perf_header__set_feat(&w->session->header, HEADER_HW_CLOCK);
+	return 0;
+}
+
+static int do_conv(struct writer *w)
+{
+	struct perf_record_time_conv *conv = &w->event->time_conv;
+
+	conv->header.type = PERF_RECORD_TIME_CONV;
+	conv->header.size = sizeof(*conv);
+	conv->time_zero = next_number(w);
+	conv->time_mult = next_number(w);
+	conv->time_shift = next_number(w);
+	conv->cap_user_time_zero = 1;
+	return write_event(w);
+}
+
+static int do_all_cpus(struct writer *w)
+{
+	struct perf_record_cpu_map *map = &w->event->cpu_map;
+
+	map->header.type = PERF_RECORD_CPU_MAP;
+	map->header.size = PERF_ALIGN(sizeof(*map), sizeof(u64));
+	map->data.type = PERF_CPU_MAP__RANGE_CPUS;
+	map->data.range_cpu_data.any_cpu = 1;
+	return write_event(w);
+}
+
+static int do_at(struct writer *w)
+{
+	w->time = next_number(w);
+	w->cpu = next_number(w);
+	if (has_word(w))
+		w->step = next_number(w);
+	return 0;
+}
+
+static int do_vcpu(struct writer *w)
+{
+	struct perf_record_guest_vcpu *record = &w->event->guest_vcpu;
+
+	record->header.type = PERF_RECORD_GUEST_VCPU;
+	record->pid = next_number(w);
+	record->tid = next_number(w);
+	record->vcpu.vm_id = record->pid;
+	record->vcpu.vcpu_idx = next_number(w);
+	record->vcpu.offset = next_number(w);
+	record->vcpu.mult = has_word(w) ? next_number(w) : 1;
+	record->vcpu.shift = has_word(w) ? next_number(w) : 0;
+	return write_side_band(w, sizeof(*record), record->pid, record->tid);
+}
+
+static int do_switch(struct writer *w)
+{
+	struct perf_record_switch *record = &w->event->context_switch;
+	u32 ids[4];
+	int err = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+		ids[i] = next_number(w);
+
+	record->header.type = PERF_RECORD_SWITCH_CPU_WIDE;
+	for (int in = 0; in < 2 && !err; in++) {
+		record->header.misc = in ? 0 : PERF_RECORD_MISC_SWITCH_OUT;
+		record->next_prev_pid = ids[2 * !in];
+		record->next_prev_tid = ids[2 * !in + 1];
+		err = write_side_band(w, sizeof(*record), ids[2 * in], ids[2 * in + 1]);
+	}
+	return err;
+}
+
+static int do_lost(struct writer *w)
+{
+	w->event->header.type = PERF_RECORD_LOST;
+	w->event->lost.id = EVENT_ID;
+	w->event->lost.lost = 1;
+	return write_side_band(w, sizeof(w->event->lost), 0, 0);
+}
+
+static int do_round(struct writer *w)
+{
+	w->event->header.type = PERF_RECORD_FINISHED_ROUND;
+	w->event->header.size = sizeof(w->event->header);
+	return write_event(w);
 }
 
 static int do_info(struct writer *w)
@@ -205,6 +333,8 @@ static int do_sample(struct writer *w)
 	struct regs_dump regs = { .abi = PERF_SAMPLE_REGS_ABI_64, .mask = 1, .regs = host_state };
 	struct perf_sample sample = {
 		.period = 1,
+		.id = EVENT_ID,
+		.cpu = w->cpu,
 		.callchain = (struct ip_callchain *)chain,
 		.intr_regs = &regs,
 		.user_regs = &regs,
@@ -225,7 +355,7 @@ static int do_sample(struct writer *w)
 	w->event->header.size = perf_event__sample_event_size(&sample, type, 0, 0);
 
 	while (count-- && !err && !w->bad) {
-		w->time += NSEC_PER_USEC;
+		w->time += w->step;
 		sample.time = w->time;
 		err = perf_event__synthesize_sample(w->event, type, 0, 0, &sample) ?:
 		      write_event(w);
@@ -247,6 +377,14 @@ static void read_event_flag(struct writer *w)
 		attr->enable_on_exec = 1;
 	} else if (!strcmp(flag, "no_guest")) {
 		attr->exclude_guest = 1;
+	} else if (!strcmp(flag, "identifier")) {
+		struct evlist *evlist = w->session->evlist;
+		struct perf_evsel *evsel = &evlist__first(evlist)->core;
+
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+		w->bad |= perf_evsel__alloc_id(evsel, 1, 1);
+		if (!w->bad)
+			perf_evlist__id_add(evlist__core(evlist), evsel, 0, 0, EVENT_ID);
 	} else if (!strcmp(flag, "defer_callchain")) {
 		attr->defer_callchain = 1;
 	} else if (!strcmp(flag, "host_state")) {
@@ -298,6 +436,15 @@ static int do_line(struct writer *w)
 		{ "mmap",	do_mmap },
 		{ "info",	do_info },
 		{ "sample",	do_sample },
+		{ "clock",	do_clock },
+		{ "conv",	do_conv },
+		{ "all_cpus",	do_all_cpus },
+		{ "at",		do_at },
+		{ "buildid",	do_buildid },
+		{ "vcpu",	do_vcpu },
+		{ "switch",	do_switch },
+		{ "lost",	do_lost },
+		{ "round",	do_round },
 	};
 	const char *name = next_word(w);
 
@@ -339,7 +486,7 @@ static int write_recording(struct writer *w)
 static int guest_data(int argc, const char **argv)
 {
 	struct perf_data data = { .path = argv[0], .mode = PERF_DATA_MODE_WRITE };
-	struct writer w = { .time = NSEC_PER_SEC };
+	struct writer w = { .time = NSEC_PER_SEC, .step = NSEC_PER_USEC };
 	struct evlist *evlist;
 	int err = -ENOMEM;
 

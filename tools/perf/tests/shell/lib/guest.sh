@@ -9,7 +9,7 @@ guest_tests=$(cd "$(dirname "$0")" && pwd)
 guest_tmp=$(mktemp -d /tmp/__perf_test.guest.XXXXX)
 trap 'rm -rf "${guest_tmp}"' EXIT
 cd "${guest_tmp}" || exit 1
-export PERF_CONFIG=/dev/null PERF_BUILDID_DIR=${guest_tmp}/.debug
+export PERF_CONFIG=/dev/null HOME=${guest_tmp}
 guest_err=0
 
 fail() {

@@ -44,6 +44,7 @@ LIST_HEAD(guest_symfiles);
  * @map: The kernel map made from it. Another one means another boot.
  * @located: Whether anything other than @source told where the kernel was.
  * @undecided: Whether only the samples can tell which kallsyms is of their boot.
+ * @uses_orc: Whether @source is of a kernel that keeps no frame pointers.
  * @gap_start: Where the data between a kallsyms' stretches of code begins.
  * @gap_end: Where it ends.
  * @samples: Guest kernel samples since the load.
@@ -54,7 +55,7 @@ struct guest_symbols {
 	struct guest_symfile *kept[GUEST_SYMFILE_MAX];
 	struct guest_symfile *source;
 	struct map *map;
-	bool located, undecided;
+	bool located, undecided, uses_orc;
 	u64 gap_start, gap_end;
 	u64 samples, misses;
 };
@@ -303,9 +304,25 @@ static struct rb_root_cached collect(const struct guest_symfile *file, bool modu
 	if (guest_symfile__for_each(file, collect_symbol, &collection))
 		pr_err("Not enough memory for a guest's symbols.\n");
 
-	symbols__fixup_end(&collection.symbols, /*is_kallsyms=*/modules);
+	/* In this order, or the last alias would win for being the only one with a size. */
 	symbols__fixup_duplicate(&collection.symbols);
+	symbols__fixup_end(&collection.symbols, /*is_kallsyms=*/modules);
 	return collection.symbols;
+}
+
+/* A map for @machine, with the symbols of @file, if any, moved up by @base. */
+struct map *guest_symbols__new_map(struct machine *machine, const char *name,
+				   const struct guest_symfile *file, u64 base, u64 start, u64 end)
+{
+	struct map *map = new_map(machine, name, start, end);
+
+	if (!map)
+		return NULL;
+
+	if (file)
+		*dso__symbols(map__dso(map)) = collect(file, /*modules=*/false, base);
+	dso__set_loaded(map__dso(map));
+	return map;
 }
 
 /* Each run of a module's functions gets a map, as BPF programs lie scattered. */
@@ -479,6 +496,24 @@ static bool is_any(struct map *map __maybe_unused, void *data __maybe_unused)
 	return true;
 }
 
+static bool has_orc_unwinder(struct dso *dso)
+{
+	struct symbol *sym;
+	struct rb_node *node;
+
+	dso__for_each_symbol(dso, sym, node) {
+		if (!strcmp(sym->name, "unwind_module_init"))
+			return true;
+	}
+	return false;
+}
+
+/* As far as the user's files tell, after guest_symbols__load(). */
+bool guest_symbols__use_orc(struct machine *machine)
+{
+	return machine->guest_symbols && machine->guest_symbols->uses_orc;
+}
+
 static void load_kernel(struct machine *machine, struct guest_symbols *gs)
 {
 	const struct guest_symfile *file = gs->source;
@@ -517,6 +552,7 @@ static void load_kernel(struct machine *machine, struct guest_symbols *gs)
 	}
 	dso__set_loaded(map__dso(map));
 	maps__fixup_end(kmaps);
+	gs->uses_orc = has_orc_unwinder(map__dso(map));
 
 	if (!dso__is_kcore(map__dso(map)))
 		load_modules(machine, gs, boot);

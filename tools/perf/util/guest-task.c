@@ -11,6 +11,7 @@
 #include <errno.h>
 
 #include "event.h"
+#include "guest-boot.h"
 #include "guest-resolve.h"
 #include "guest-vcpu.h"
 #include "machine.h"
@@ -176,6 +177,7 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 
 		sample->vm_pid = in_guest ? sample->pid : 0;
 		sample->vcpu = valid ? sample->guest_info.vcpu_idx : (u32)-1;
+		guest_boot__name_task(machines, sample);
 		return;
 	}
 
@@ -187,6 +189,7 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 	/* The addresses of the guest's own guest are not those of its task. */
 	if (!(sample->guest_info.flags & PERF_GUEST_NESTED))
 		perf_sample__set_guest_task(machines, sample, vcpu->guest_pid, vcpu->guest_tid);
+	guest_boot__name_task(machines, sample);
 }
 
 /*

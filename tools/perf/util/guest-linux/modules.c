@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Follow a guest's modules. The guest announces nothing, so a module is read
+ * when an address falls into it, and checked whenever one does again. The list
+ * may change under the walk, and need not end.
+ */
+#include "modules.h"
+
+#include <elf.h>
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <linux/zalloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+#include "memory.h"
+
+#define MODULES_MAX		1024
+#define MODULE_SYMBOLS_MAX	(1 << 18)
+#define MODULE_TEXT_MAX		SZ_256M
+/* For all that one boot loads and reloads. */
+#define MODULE_BYTES_MAX	SZ_256M
+/* Addresses in BPF programs and trampolines never turn up in the list. */
+#define SCAN_INTERVAL_MS	20
+#define MODULE_STATE_UNFORMED	3
+
+/**
+ * struct guest_module - A module that samples have been in.
+ * @node: In guest_kernel::modules.
+ * @addr: Where the guest has its struct module.
+ * @text: What has been read of it.
+ * @checked: When it was last compared with the guest's.
+ * @gone: When it was first found missing, or zero.
+ * @usable: Until then, samples may be of the module that was here before.
+ */
+struct guest_module {
+	struct list_head node;
+	u64 addr;
+	struct guest_text text;
+	u64 checked, gone, usable;
+};
+
+/* Zero if it cannot be read. */
+static u64 member(const struct guest_kernel *kernel, u64 addr, u32 offset, size_t size)
+{
+	u64 value = 0;
+
+	return guest_space__read(&kernel->space, addr + offset, &value, size) ? value : 0;
+}
+
+static struct guest_range read_range(const struct guest_kernel *kernel, u64 addr)
+{
+	u64 start = member(kernel, addr, kernel->layout.module.text, sizeof(u64));
+	u64 size = member(kernel, addr, kernel->layout.module.text_size, sizeof(u32));
+
+	return (struct guest_range){ start, size <= MODULE_TEXT_MAX ? start + size : start };
+}
+
+static bool read_identity(const struct guest_kernel *kernel, u64 addr, struct guest_text *text)
+{
+	const typeof(kernel->layout.module) *layout = &kernel->layout.module;
+
+	if (!guest_space__read(&kernel->space, addr + layout->name, text->name, GUEST_NAME_LEN) ||
+	    member(kernel, addr, layout->state, sizeof(u32)) >= MODULE_STATE_UNFORMED)
+		return false;
+
+	text->name[GUEST_NAME_LEN - 1] = '\0';
+	guest_name__clean(text->name, strlen(text->name));
+	text->range = read_range(kernel, addr);
+	return *text->name && guest_addr__is_kernel(text->range.start);
+}
+
+/* The names are in the order of the symbols, and the types follow the last. */
+static void read_symbols(const struct guest_kernel *kernel, struct guest_module *module)
+{
+	const typeof(kernel->layout.module) *layout = &kernel->layout.module;
+	const struct guest_space *space = &kernel->space;
+	u64 nr = member(kernel, module->addr, layout->num_symtab, sizeof(u32));
+	u64 symtab = member(kernel, module->addr, layout->symtab, sizeof(u64));
+	u64 strtab = member(kernel, module->addr, layout->strtab, sizeof(u64));
+	u64 typetab = member(kernel, module->addr, layout->typetab, sizeof(u64));
+	u64 size = typetab - strtab;
+	Elf64_Sym *syms = guest_space__dup(space, symtab, nr * sizeof(*syms),
+					   MODULE_SYMBOLS_MAX * sizeof(*syms));
+	char *types = guest_space__dup(space, typetab, nr, MODULE_SYMBOLS_MAX);
+	char *names = guest_space__dup(space, strtab, size, SZ_16M);
+	struct guest_text *text = &module->text;
+
+	if (syms && types && names && guest_symtab__reserve(&text->symtab, nr)) {
+		for (u64 i = 0; i < nr; i++) {
+			u64 at = syms[i].st_name;
+
+			if (at < size && names[at] && guest_range__has(&text->range, syms[i].st_value))
+				guest_symtab__add(&text->symtab, syms[i].st_value, types[i], names + at,
+						  strnlen(names + at, min_t(u64, size - at, GUEST_SYMBOL_LEN)));
+		}
+		guest_symtab__sort(&text->symtab);
+	}
+
+	free(syms);
+	free(types);
+	free(names);
+}
+
+static void read_orc(const struct guest_kernel *kernel, struct guest_module *module)
+{
+	const typeof(kernel->layout.module_orc) *layout = &kernel->layout.module_orc;
+
+	if (kernel->orc_format && layout->known)
+		guest_orc__read(&module->text.orc, &kernel->space,
+				member(kernel, module->addr, layout->ips, sizeof(u64)),
+				member(kernel, module->addr, layout->entries, sizeof(u64)),
+				member(kernel, module->addr, layout->nr, sizeof(u32)));
+}
+
+/* What was passed on cannot be taken back, so the owner starts again. */
+static void unpublish(struct guest_kernel *kernel)
+{
+	struct guest_module *module;
+
+	kernel->core.published = false;
+	list_for_each_entry(module, &kernel->modules, node)
+		module->text.published = false;
+}
+
+static void drop(struct guest_kernel *kernel, struct guest_module *module)
+{
+	if (module->text.published)
+		unpublish(kernel);
+
+	list_del(&module->node);
+	guest_symtab__exit(&module->text.symtab);
+	guest_orc__exit(&module->text.orc);
+	free(module);
+}
+
+void guest_modules__exit(struct guest_kernel *kernel)
+{
+	struct guest_module *module, *next;
+
+	list_for_each_entry_safe(module, next, &kernel->modules, node) {
+		module->text.published = false;
+		drop(kernel, module);
+	}
+}
+
+static bool is_unchanged(const struct guest_kernel *kernel, const struct guest_module *module)
+{
+	struct guest_text now;
+
+	return read_identity(kernel, module->addr, &now) && !strcmp(now.name, module->text.name) &&
+	       now.range.start == module->text.range.start && now.range.end == module->text.range.end;
+}
+
+/* The struct module whose code has @ip, or zero. */
+static u64 scan(struct guest_kernel *kernel, u64 ip)
+{
+	u64 node = kernel->module_list;
+
+	if (!node || kernel->now < kernel->next_scan || kernel->module_bytes > MODULE_BYTES_MAX)
+		return 0;
+
+	for (int i = 0; i < MODULES_MAX; i++) {
+		struct guest_range range;
+
+		node = member(kernel, node, 0, sizeof(u64));
+		if (!node || node == kernel->module_list)
+			break;
+
+		range = read_range(kernel, node - kernel->layout.module.list);
+		if (guest_range__has(&range, ip))
+			return node - kernel->layout.module.list;
+	}
+
+	kernel->next_scan = kernel->now + SCAN_INTERVAL_MS;
+	return 0;
+}
+
+static struct guest_module *load(struct guest_kernel *kernel, u64 addr)
+{
+	struct guest_module *module = zalloc(sizeof(*module)), *old, *next;
+	u64 before = kernel->space.mem->bytes_read;
+	const struct guest_range *range;
+
+	if (!module || !read_identity(kernel, addr, &module->text)) {
+		kernel->next_scan = kernel->now + SCAN_INTERVAL_MS;
+		free(module);
+		return NULL;
+	}
+
+	range = &module->text.range;
+	list_for_each_entry_safe(old, next, &kernel->modules, node) {
+		if (old->text.range.start >= range->end || range->start >= old->text.range.end)
+			continue;
+
+		/* Samples still to come can be in the old one only if it was in use lately. */
+		if (strcmp(old->text.name, module->text.name))
+			module->usable = max(module->usable, old->checked + 2 * GUEST_SAMPLE_AGE_MS);
+		drop(kernel, old);
+	}
+
+	module->addr = addr;
+	module->checked = kernel->now;
+	read_symbols(kernel, module);
+	read_orc(kernel, module);
+	list_add(&module->node, &kernel->modules);
+
+	/* The fixed part also bounds the length of our own list. */
+	kernel->module_bytes += kernel->space.mem->bytes_read - before +
+				module->text.symtab.names.len + MODULE_BYTES_MAX / (4 * MODULES_MAX);
+	return module;
+}
+
+static struct guest_module *lookup(struct guest_kernel *kernel, u64 ip)
+{
+	struct guest_module *module;
+
+	list_for_each_entry(module, &kernel->modules, node) {
+		if (guest_range__has(&module->text.range, ip))
+			return module;
+	}
+	return NULL;
+}
+
+struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
+{
+	struct guest_module *module = lookup(kernel, ip);
+	u64 addr;
+
+	if (module && !module->gone && module->checked != kernel->now) {
+		if (is_unchanged(kernel, module))
+			module->checked = kernel->now;
+		else
+			module->gone = kernel->now;
+	}
+
+	if (!module || module->gone) {
+		addr = scan(kernel, ip);
+		if (addr && load(kernel, addr))
+			module = lookup(kernel, ip);
+	}
+
+	/* Samples from before it was unloaded may still be on their way. */
+	if (module && module->gone && kernel->now - module->checked > 2 * GUEST_SAMPLE_AGE_MS) {
+		drop(kernel, module);
+		return NULL;
+	}
+
+	return module && kernel->now >= module->usable ? &module->text : NULL;
+}

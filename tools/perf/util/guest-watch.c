@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Follow a running VM from its samples: find its kernel, notice when it has
+ * booted another, and put the symbols that samples need into the cache.
+ */
+#include "guest-watch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <internal/xyarray.h>
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <linux/string.h>
+#include <linux/time64.h>
+#include <sys/ioctl.h>
+
+#include "build-id.h"
+#include "debug.h"
+#include "evlist.h"
+#include "evsel.h"
+#include "guest-image.h"
+#include "guest-linux/kernel.h"
+#include "guest-linux/task.h"
+#include "guest-symbols.h"
+#include "guest-vm.h"
+#include "sample.h"
+#include "time-utils.h"
+
+#define RETRY_MS	20
+/* What one VM may add to the cache. An image counts for something even if it is there. */
+#define STORED_MAX	SZ_512M
+#define STORED_MIN	SZ_32K
+
+u64 guest_watch__clock(void)
+{
+	return rdclock() / NSEC_PER_MSEC;
+}
+
+static __printf(2, 3) void tell(struct guest_watch *vm, const char *fmt, ...)
+{
+	char text[512];
+	va_list args;
+
+	if (vm->told)
+		return;
+
+	va_start(args, fmt);
+	vscnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	ui__warning("VM %s: %s.\n", perf_env__vm_name(vm->env, vm->mem.pid), text);
+	vm->told = true;
+}
+
+/* Say why this VM's samples lack something, unless the user has a file for it. */
+void guest_watch__explain(struct guest_watch *vm)
+{
+	if (vm->told || !vm->why || guest_symbols__named_for(vm->env, vm->mem.pid))
+		return;
+
+	if (vm->kernel)
+		tell(vm, "%s", vm->why);
+	else if (vm->mem.error == EPERM)
+		tell(vm, "its kernel is unknown, as reading its memory takes the right to ptrace its VMM");
+	else if (vm->mem.error)
+		tell(vm, "its kernel is unknown, as its memory cannot be read: %s", strerror(vm->mem.error));
+	else
+		tell(vm, "its kernel is unknown, as %s", vm->why);
+}
+
+static int set_reads(struct guest_watch *vm)
+{
+	struct perf_guest_reads reads = { .pid = vm->mem.pid, .cookie = vm->boots };
+	struct evsel *evsel;
+
+	guest_kernel__plan_reads(vm->kernel, &reads);
+
+	evlist__for_each_entry(vm->evlist, evsel) {
+		struct xyarray *fds = evsel->core.fd;
+
+		if (!fds || !(evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_READS))
+			continue;
+
+		for (int i = 0; i < xyarray__max_x(fds) * xyarray__max_y(fds); i++) {
+			int *fd = xyarray__entry(fds, i / xyarray__max_y(fds), i % xyarray__max_y(fds));
+
+			if (*fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_GUEST_READS, &reads))
+				return -errno;
+		}
+	}
+	return 0;
+}
+
+static bool attach(struct guest_watch *vm, const struct guest_space *space, const u64 *regs)
+{
+	u64 start = guest_watch__clock(), before = vm->mem.bytes_read, took;
+	struct guest_kernel *kernel;
+	const char *why;
+
+	if (start < vm->next_attempt)
+		return false;
+
+	vm->mem.error = 0;
+	kernel = guest_kernel__find(space, regs, &why);
+	took = guest_watch__clock() - start;
+
+	/* No guest gets to keep perf from the others' samples for long. */
+	if (!kernel) {
+		vm->next_attempt = start + max((u64)RETRY_MS, 10 * took);
+		if (!vm->kernel)
+			vm->why = why;
+		return false;
+	}
+	vm->next_attempt = start + (took << min(vm->boots, 4U));
+
+	guest_kernel__delete(vm->kernel);
+	vm->kernel = kernel;
+	vm->boots++;
+	vm->why = guest_kernel__shortcoming(kernel);
+	kernel->now = vm->now;
+
+	pr_debug("VM %d: Linux %s at %#" PRIx64 ", %u symbols, %u ORC entries, read %" PRIu64 " KiB in %" PRIu64 " ms\n",
+		 vm->mem.pid, kernel->core.name, kernel->core.range.start, kernel->core.symtab.nr,
+		 kernel->core.orc.nr, (vm->mem.bytes_read - before) / 1024, took);
+
+	if (set_reads(vm) && errno != ESRCH)
+		tell(vm, "its tasks cannot be read: %s", strerror(errno));
+
+	vm->mem.budget = GUEST_READ_BUDGET;
+	return true;
+}
+
+static void begin_round(struct guest_watch *vm, u64 now)
+{
+	if (vm->now == now)
+		return;
+
+	vm->now = now;
+	vm->mem.budget = GUEST_READ_BUDGET;
+	guest_mem__forget(&vm->mem);
+	if (vm->kernel)
+		vm->kernel->now = now;
+}
+
+/*
+ * Whether @sample, which has registers, is of @vm->kernel, after looking for a
+ * new one if need be. Sets @task->comm to "" unless the task is known.
+ */
+bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sample, u64 now,
+			   struct guest_linux_task *task)
+{
+	const struct guest_words *reads = &sample->guest_reads;
+	enum guest_reads_verdict verdict = GUEST_READS_VOID;
+	enum guest_presence presence = GUEST_KERNEL_ABSENT;
+	const u64 *regs = sample->guest_regs.values;
+	struct guest_space space;
+
+	begin_round(vm, now);
+
+	if (vm->kernel && reads->nr && reads->values[0] == vm->boots)
+		verdict = guest_kernel__judge_reads(vm->kernel, regs, reads->values + 1,
+						    reads->nr - 1, task);
+	if (verdict != GUEST_READS_TASK)
+		*task->comm = '\0';
+	if (verdict != GUEST_READS_VOID && vm->verified == now)
+		return true;
+
+	if (!vm->first_seen)
+		vm->first_seen = now;
+
+	if (!guest_space__init(&space, &vm->mem, vm->arch, regs)) {
+		if (!vm->kernel && !vm->why)
+			vm->why = "it does not run with 64-bit paging";
+		return false;
+	}
+
+	if (vm->kernel)
+		presence = guest_kernel__presence(vm->kernel, &space);
+
+	/* The root is absent if its process has ended, but the reads were made in time. */
+	if (presence == GUEST_KERNEL_PRESENT ||
+	    (presence == GUEST_KERNEL_ABSENT && verdict != GUEST_READS_VOID)) {
+		vm->verified = now;
+		return true;
+	}
+
+	return attach(vm, &space, regs) || verdict != GUEST_READS_VOID;
+}
+
+/* The lowest address of a symbol in the kernel's half. */
+static u64 image_base(const struct guest_text *text)
+{
+	u64 first = guest_symtab__around(&text->symtab, INT64_MAX).end;
+
+	return min(first, text->range.start);
+}
+
+static int store(struct guest_watch *vm, struct guest_text *text, struct guest_image *image)
+{
+	struct strbuf symbols = STRBUF_INIT;
+	int err;
+
+	err = guest_symtab__print(&text->symtab, image->base, &symbols) ?:
+	      guest_image__store(image, symbols.buf, symbols.len);
+	vm->stored += symbols.len;
+	strbuf_release(&symbols);
+	return err;
+}
+
+static bool publish(struct guest_watch *vm, struct guest_text *text)
+{
+	bool module = text != &vm->kernel->core;
+	struct guest_image image = {
+		.base	= image_base(text),
+		.start	= text->range.start,
+		.end	= max(text->range.end, module ? (u64)0 : vm->kernel->init_text.end),
+		.pid	= vm->mem.pid,
+		.flags	= module ? GUEST_IMAGE_MODULE : vm->kernel->uses_orc ? GUEST_IMAGE_ORC : 0,
+	};
+	struct guest_image old;
+	int err = 0;
+
+	if (vm->stored > STORED_MAX) {
+		tell(vm, "it has loaded too many kernels and modules, so later ones are unknown");
+		return false;
+	}
+	vm->stored += STORED_MIN;
+
+	strlcpy(image.name, text->name, sizeof(image.name));
+	if (perf_env__guest_image(vm->env, text->serial, &old))
+		memcpy(image.hash, old.hash, sizeof(image.hash));
+	else
+		err = store(vm, text, &image);
+	if (err)
+		tell(vm, "its symbols cannot be kept in %s: %s", buildid_dir, strerror(-err));
+
+	if (perf_env__add_guest_image(vm->env, &image))
+		return false;
+
+	text->published = true;
+	text->serial = image.serial;
+	vm->serial = image.serial;
+	return true;
+}
+
+/* Make sure of the images for @nr addresses. Returns the serial for their sample, or zero. */
+u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr)
+{
+	struct guest_text *core = &vm->kernel->core;
+
+	/* Any lookup can find a module gone, after which all is published anew. */
+	for (u32 i = 0; i < nr; i++)
+		guest_kernel__text(vm->kernel, ips[i]);
+
+	if (!core->published && !publish(vm, core))
+		return 0;
+
+	for (u32 i = 0; i < nr; i++) {
+		struct guest_text *text = guest_kernel__text(vm->kernel, ips[i]);
+
+		if (text && !text->published && !publish(vm, text))
+			return 0;
+	}
+	return vm->serial;
+}
+
+void guest_watch__exit(struct guest_watch *vm)
+{
+	guest_kernel__delete(vm->kernel);
+	guest_mem__exit(&vm->mem);
+}

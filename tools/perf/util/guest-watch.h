@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_GUEST_WATCH_H
+#define __PERF_GUEST_WATCH_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include "guest-linux/memory.h"
+#include "guest-linux/paging.h"
+
+struct evlist;
+struct guest_kernel;
+struct guest_linux_task;
+struct perf_env;
+struct perf_sample;
+
+/**
+ * struct guest_watch - Follows the kernel of one running VM.
+ * @env: Receives its images.
+ * @evlist: The events that are to read its tasks.
+ * @arch: Its architecture.
+ * @mem: Its RAM.
+ * @kernel: The boot that was found last, or NULL.
+ * @boots: How many were found. The cookie of the reads.
+ * @serial: Of its latest image, or zero if @kernel has none.
+ * @stored: What its images have cost, in bytes.
+ * @now: The time of this round of samples, in milliseconds.
+ * @verified: The last round in which @kernel was compared with a paging root.
+ * @next_attempt: No kernel is looked for until then.
+ * @first_seen: When its first sample was looked at, or zero.
+ * @why: What was in the way.
+ * @told: Whether the user has had this VM's one line.
+ */
+struct guest_watch {
+	struct perf_env *env;
+	struct evlist *evlist;
+	enum guest_arch arch;
+	struct guest_mem mem;
+	struct guest_kernel *kernel;
+	u32 boots, serial;
+	u64 stored;
+	u64 now, verified, next_attempt, first_seen;
+	const char *why;
+	bool told;
+};
+
+u64 guest_watch__clock(void);
+bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sample, u64 now,
+			   struct guest_linux_task *task);
+u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr);
+void guest_watch__explain(struct guest_watch *vm);
+void guest_watch__exit(struct guest_watch *vm);
+
+#endif /* __PERF_GUEST_WATCH_H */

@@ -23,6 +23,7 @@
 #include "util/evsel.h"
 #include "util/flamegraph.h"
 #include "util/guest-resolve.h"
+#include "util/guest-view.h"
 #include "util/guest-vm.h"
 #include "util/header.h"
 #include "util/intlist.h"
@@ -284,6 +285,7 @@ static int draw(struct kvm_flamegraph *kf)
 	if (!err)
 		err = perf_session__process_events(kf->session);
 	if (!err) {
+		guest_filter__explain(&kf->session->machines);
 		evsel = choose_event(kf);
 		err = evsel ? write_graph(kf, evsel) : -ENODATA;
 	}
@@ -356,6 +358,7 @@ int cmd_kvm_flamegraph(int argc, const char **argv)
 		OPT_BOOLEAN(0, "inline", &symbol_conf.inline_name, "show inlined functions"),
 		OPT_STRING('c', "comms", &symbol_conf.comm_list_str, "comm[,comm...]",
 			   "only consider these threads"),
+		OPTS_GUEST_FILTER,
 		OPT_STRING(0, "time", &kf.time, "str", "time span of interest (start,stop)"),
 		OPT_STRING('k', "vmlinux", &symbol_conf.vmlinux_name, "file", "host's vmlinux"),
 		OPT_STRING(0, "kallsyms", &symbol_conf.kallsyms_name, "file", "host's kallsyms"),

@@ -309,7 +309,8 @@ static void explain_attrs(struct evlist *evlist, struct strbuf *text)
 		if (!is_sampling(evsel) || !evsel__samples_guest(evsel))
 			continue;
 
-		user_only |= evsel->fallenback_eacces;
+		user_only |= evsel->core.attr.exclude_kernel && guest_vms__watching() &&
+			     !perf_event_paranoid_check(1);
 		if (evsel__has_callchain(evsel) && !evsel->core.attr.guest_callchain &&
 		    !nr_with_callers)
 			flat = evsel;

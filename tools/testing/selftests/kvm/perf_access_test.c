@@ -26,8 +26,20 @@ static bool is_guest_address(struct stack_guest *g, u64 ip)
 
 static void assert_no_guest_address(struct stack_guest *g, const u64 *ips, size_t nr)
 {
-	while (nr--)
-		TEST_ASSERT(!is_guest_address(g, ips[nr]), "Entry %zu is the guest's", nr);
+	bool own = false;
+	size_t i;
+
+	for (i = 0; i < nr; i++) {
+		own |= ips[i] == PERF_CONTEXT_USER;
+
+		/*
+		 * This process has no frame pointers, so its own chain can be any
+		 * of its data.  That includes where the guest starts and spins.
+		 */
+		if (own && (ips[i] == g->code || stack_guest_in_loop(g, ips[i])))
+			continue;
+		TEST_ASSERT(!is_guest_address(g, ips[i]), "Entry %zu is the guest's", i);
+	}
 }
 
 static void expect_frames(struct perf_sampler *sampler, struct stack_guest *g, bool refused)

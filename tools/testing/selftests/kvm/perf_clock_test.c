@@ -22,12 +22,15 @@ static struct perf_event_attr attr_with_clock(clockid_t clock)
 /* Drain the buffer of records made since @before.  Returns how many are of @type. */
 static int check_times(struct perf_sampler *sampler, u64 before, u32 type)
 {
-	const struct perf_event_header *header;
+	/* Reading the records can fault, and so make more. */
+	u64 head = READ_ONCE(sampler->page->data_head);
 	u64 after = read_counter();
 	struct perf_sample id;
 	int nr = 0;
 
-	while ((header = perf_sampler_read(sampler))) {
+	while (sampler->page->data_tail < head) {
+		const struct perf_event_header *header = perf_sampler_read(sampler);
+
 		perf_sampler_parse(sampler, &id);
 		TEST_ASSERT(ticks_between(before, id.time, after),
 			    "Record type %u at %lu, not in [%lu, %lu]",

@@ -51,7 +51,7 @@ static void expect_intact(void)
 	expect(DEPTH, END(ROOT));
 }
 
-static void setup(bool user, struct kvm_vm *vm)
+static void setup(bool user)
 {
 	struct perf_event_attr attr = perf_test_attr();
 
@@ -60,7 +60,7 @@ static void setup(bool user, struct kvm_vm *vm)
 	/* Each record gets one of the host's pages to itself. */
 	page_size = getpagesize();
 	g = stack_guest_create(&(struct stack_config) {
-		.user = user, .depth = DEPTH, .frame_size = page_size + 64, .vm = vm,
+		.user = user, .depth = DEPTH, .frame_size = page_size + 64,
 	});
 	sampler = perf_sampler_open(&attr);
 	sampler->slice_us = 5000;
@@ -101,7 +101,7 @@ static void test_bad_frames(const void *user)
 {
 	u64 next;
 
-	setup(user, NULL);
+	setup(user);
 	next = frame_pointer(VICTIM + 1);
 
 	set_next(VICTIM, 0);
@@ -127,7 +127,7 @@ static void test_forged_markers(const void *user)
 	};
 	unsigned int i;
 
-	setup(user, NULL);
+	setup(user);
 	for (i = 0; i < ARRAY_SIZE(markers); i++) {
 		set_return(VICTIM, markers[i]);
 		expect(VICTIM, END(MARKER) | (user ? END(BAD_FRAME) : 0));
@@ -139,7 +139,7 @@ static void test_marker_as_ip(const void *arg)
 	struct perf_sample sample;
 	u64 i;
 
-	setup(false, NULL);
+	setup(false);
 	stack_guest_map(g, PERF_CONTEXT_USER, stack_guest_alloc(g, page_size), 0);
 	memcpy(stack_guest_hva(g, PERF_CONTEXT_USER), stack_spin.start,
 	       stack_spin.end - stack_spin.start);
@@ -158,7 +158,7 @@ static void test_loops(const void *arg)
 	struct perf_sample sample;
 	unsigned int length;
 
-	setup(false, NULL);
+	setup(false);
 	for (length = 1; length <= 3; length++) {
 		set_next(VICTIM, frame_pointer(VICTIM + 1 - length));
 		next_sample(&sample, true);
@@ -178,7 +178,7 @@ static void test_stack_switches(const void *arg)
 	struct perf_sample sample;
 	unsigned int i;
 
-	setup(false, NULL);
+	setup(false);
 	for (i = 1; i < ARRAY_SIZE(path); i++)
 		set_next(path[i - 1], frame_pointer(path[i]));
 
@@ -197,7 +197,7 @@ static void test_stack_switches(const void *arg)
 
 static void test_unmapped(const void *user)
 {
-	setup(user, NULL);
+	setup(user);
 	if (user) {
 		stack_guest_map(g, victim_gva(), stack_guest_gpa(g, victim_gva()), 0);
 		expect(VICTIM, END(UNMAPPED) | END(BAD_FRAME));
@@ -242,7 +242,7 @@ static void test_outside_memslots(const void *table)
 	unsigned int callers;
 	void *spare;
 
-	setup(false, NULL);
+	setup(false);
 	spare = map_ram();
 	callers = move_to_spare(spare, table);
 	expect(callers, END(NOT_RAM));
@@ -259,7 +259,7 @@ static void test_device(const void *table)
 	unsigned int callers;
 	void *spare;
 
-	setup(false, NULL);
+	setup(false);
 	spare = map_ram();
 	callers = move_to_spare(spare, table);
 	set_spare_slot(spare, page_size);
@@ -293,14 +293,14 @@ static void expect_absent(void)
 
 static void test_discarded(const void *arg)
 {
-	setup(false, NULL);
+	setup(false);
 	kvm_madvise(victim_page(), page_size, MADV_DONTNEED);
 	expect_absent();
 }
 
 static void test_inaccessible(const void *arg)
 {
-	setup(false, NULL);
+	setup(false);
 	TEST_ASSERT_EQ(mprotect(victim_page(), page_size, PROT_NONE), 0);
 	expect(VICTIM, END(FAULT) | END(NOT_RAM));
 	TEST_ASSERT_EQ(mprotect(victim_page(), page_size, PROT_READ | PROT_WRITE), 0);
@@ -315,7 +315,7 @@ static void test_swapped(const void *arg)
 
 	/* Only pages that this CPU holds back from the LRU lists are put on them. */
 	pin_self_to_any_cpu();
-	setup(false, NULL);
+	setup(false);
 	for (tries = 0; tries < 10 && !(page_state(victim_page()) & PAGEMAP_SWAPPED); tries++)
 		kvm_madvise(victim_page(), page_size, MADV_PAGEOUT);
 	perf_test_require(page_state(victim_page()) & PAGEMAP_SWAPPED, "swap space");
@@ -333,7 +333,7 @@ static void test_userfaultfd(const void *poison)
 	struct uffd_msg msg;
 
 	perf_test_require(uffd >= 0, "userfaultfd");
-	setup(false, NULL);
+	setup(false);
 
 	reg.range = (struct uffdio_range) { (u64)victim_page(), page_size };
 	TEST_ASSERT_EQ(ioctl(uffd, UFFDIO_API, &api), 0);
@@ -348,35 +348,41 @@ static void test_userfaultfd(const void *poison)
 		    "The walk raised a userfault");
 }
 
+static void ignore_signal(int sig)
+{
+}
+
 static void test_hwpoison(const void *arg)
 {
-	setup(false, NULL);
+	setup(false);
+	/* The injection itself raises this, and SIG_IGN would not stop it. */
+	signal(SIGBUS, ignore_signal);
 	perf_test_require(!madvise(victim_page(), page_size, MADV_HWPOISON), "MADV_HWPOISON");
 	expect_absent();
 }
 
 /* The memslot's address holds the frame, but is not what the guest would see. */
-static void add_guest_memfd(u64 flags)
-{
-	void *spare = map_ram();
-
-	move_to_spare(spare, false);
-	vm_set_user_memory_region2(g->vm, SPARE_SLOT, KVM_MEM_GUEST_MEMFD, SPARE_GPA, page_size,
-				   spare, vm_create_guest_memfd(g->vm, page_size, flags), 0);
-}
-
 static void test_guest_memfd_only(const void *arg)
 {
+	void *spare;
+
 	perf_test_require(kvm_check_cap(KVM_CAP_GUEST_MEMFD_FLAGS) & GUEST_MEMFD_FLAG_MMAP,
 			  "a guest_memfd that can be mapped");
-	setup(false, NULL);
-	add_guest_memfd(GUEST_MEMFD_FLAG_MMAP);
+	setup(false);
+	spare = map_ram();
+	move_to_spare(spare, false);
+	vm_set_user_memory_region2(g->vm, SPARE_SLOT, KVM_MEM_GUEST_MEMFD, SPARE_GPA, page_size,
+				   spare,
+				   vm_create_guest_memfd(g->vm, page_size, GUEST_MEMFD_FLAG_MMAP),
+				   0);
 	expect(VICTIM, END(NOT_RAM));
 }
 
 #ifdef __x86_64__
 static void test_private(const void *arg)
 {
+	struct perf_event_attr attr = perf_test_attr();
+	struct perf_sample sample;
 	struct kvm_vm *vm;
 
 	perf_test_require(kvm_check_cap(KVM_CAP_VM_TYPES) & BIT(KVM_X86_SW_PROTECTED_VM),
@@ -384,14 +390,13 @@ static void test_private(const void *arg)
 	vm = vm_create_barebones_type(KVM_X86_SW_PROTECTED_VM);
 	vm_userspace_mem_region_add(vm, VM_MEM_SRC_ANONYMOUS, 0, 0,
 				    STACK_RAM_SIZE / vm->page_size, 0);
-	setup(false, vm);
+	g = stack_guest_create(&(struct stack_config) { .depth = DEPTH, .vm = vm });
+	sampler = perf_sampler_open(&attr);
 
-	add_guest_memfd(0);
-	expect_intact();
-	vm_mem_set_private(vm, SPARE_GPA, page_size);
-	expect(VICTIM, END(NOT_RAM));
-	vm_mem_set_shared(vm, SPARE_GPA, page_size);
-	expect_intact();
+	/* Any page can turn private at any time, so not even shared ones are read. */
+	expect(0, END(NONE));
+	next_sample(&sample, false);
+	TEST_ASSERT_EQ(sample.info.flags, PERF_GUEST_VALID | PERF_GUEST_PROTECTED);
 }
 #endif
 
@@ -420,7 +425,7 @@ static void test_no_trace(const void *user)
 	unsigned int frame;
 	size_t i;
 
-	setup(user, NULL);
+	setup(user);
 
 	/* Undo the guest's own accesses to its stack, at both levels. */
 	for (frame = 0; frame <= DEPTH; frame++) {

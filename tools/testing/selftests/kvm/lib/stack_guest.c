@@ -239,6 +239,8 @@ struct stack_guest *stack_guest_create(const struct stack_config *cfg)
 	emit_functions(g);
 	stack_guest_populate(g, stack_guest_record(g, 0) - g->cfg.frame_size,
 			     (cfg->depth + 2) * g->cfg.frame_size);
+	/* The guest never writes its locals, so the host would lack their page. */
+	*(u8 *)stack_guest_hva(g, stack_guest_record(g, 0) - g->cfg.frame_size + 16) = 0;
 
 	list_for_each_entry(vcpu, &vm->vcpus, list)
 		id++;

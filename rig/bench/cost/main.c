@@ -185,6 +185,8 @@ static void measure(const char *name)
 	for (int i = 0; i < ROUNDS; i++) {
 		/* Let the kernel finish tearing down what came before. */
 		sleep(SETTLE_SECONDS);
+		/* Some of that work waits for a CPU that is not idle. */
+		vm_run(&vm, JOB_SPIN, SPINS, NULL);
 		costs[i] = measure_once(&vm, kind, what);
 	}
 	vm_destroy(&vm);

@@ -44,13 +44,17 @@ static void get_regs(struct kvm_vcpu *vcpu, u64 *fp, gpa_t *root)
 static __always_inline bool read_physical(struct kvm_memslots *slots, gpa_t gpa, u64 *val)
 {
 	struct kvm_memory_slot *slot = __gfn_to_memslot(slots, gpa_to_gfn(gpa));
-	unsigned long hva;
+	const u64 __user *hva;
 
 	if (!slot)
 		return false;
 
-	hva = __gfn_to_hva_memslot(slot, gpa_to_gfn(gpa)) + offset_in_page(gpa);
-	return !__get_user(*val, (u64 __user *)hva);
+	hva = (void __user *)__gfn_to_hva_memslot(slot, gpa_to_gfn(gpa)) + offset_in_page(gpa);
+	scoped_user_read_access(hva, fault)
+		unsafe_get_user(*val, hva, fault);
+	return true;
+fault:
+	return false;
 }
 
 static __always_inline bool read_virtual(struct kvm_memslots *slots, gpa_t root, gva_t gva,

@@ -126,7 +126,7 @@ static int collect_images(struct machine *machine, struct guest_boot *boot)
 
 	while (env && perf_env__guest_image(env, boot->seen + 1, &image)) {
 		boot->seen++;
-		if ((pid_t)image.pid != machine->pid)
+		if ((pid_t)image.pid != machine->pid || image.start >= image.end)
 			continue;
 
 		if (realloc_array_as_needed(boot->images, boot->room, boot->nr, NULL))
@@ -194,20 +194,22 @@ static void unmap_images(struct machine *machine)
 	machine->guest_boot->mapped = 0;
 }
 
+static int overlaps(struct map *map, void *other)
+{
+	return map__start(map) < map__end(other) && map__start(other) < map__end(map);
+}
+
 static int map_image(struct machine *machine, struct vm_image *image)
 {
 	struct maps *kmaps = machine__kernel_maps(machine);
-	struct map *map = image_map(machine, image), *taken;
+	struct map *map = image_map(machine, image);
 
 	if (!map)
 		return -ENOMEM;
 
-	if (image->image.flags & GUEST_IMAGE_MODULE) {
-		/* By a module from the user's file. */
-		taken = maps__find(kmaps, map__start(map)) ?: maps__find(kmaps, map__end(map) - 1);
-		map__put(taken);
-		return taken ? 0 : maps__insert(kmaps, map);
-	}
+	/* A module gives way to those from the user's file. */
+	if (image->image.flags & GUEST_IMAGE_MODULE)
+		return maps__for_each_map(kmaps, overlaps, map) ? 0 : maps__insert(kmaps, map);
 
 	machine->vmlinux_map = map__get(map);
 	return maps__insert(kmaps, map) ?:

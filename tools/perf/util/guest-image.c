@@ -6,8 +6,8 @@
  */
 #include "guest-image.h"
 
-#include <api/fs/fs.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <internal/lib.h>
 #include <limits.h>
@@ -126,16 +126,45 @@ static void hash_text(const char *text, size_t size, u8 *hash)
 	blake2s_final(&ctx, hash);
 }
 
+static char *read_cached(const char *path, size_t *size)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char *text = NULL;
+	struct stat st;
+
+	if (fd < 0)
+		return NULL;
+
+	if (!fstat(fd, &st) && S_ISREG(st.st_mode) && st.st_size <= CACHED_MAX) {
+		*size = st.st_size;
+		text = zalloc(*size + 1);
+	}
+	if (text && readn(fd, text, *size) != st.st_size)
+		zfree(&text);
+
+	close(fd);
+	return text;
+}
+
+static bool is_cached(const char *path, const char *text, size_t size)
+{
+	size_t cached_size = 0;
+	char *cached = read_cached(path, &cached_size);
+	bool same = cached && cached_size == size && !memcmp(cached, text, size);
+
+	free(cached);
+	return same;
+}
+
 /* Put the symbols in @text into the cache, and set the hash of @image. */
 int guest_image__store(struct guest_image *image, const char *text, size_t size)
 {
 	char path[PATH_MAX], temp[PATH_MAX];
-	struct stat st;
 	int fd, err = 0;
 
 	hash_text(text, size, image->hash);
 	file_name(image, buildid_dir, path, sizeof(path));
-	if (!stat(path, &st) && (size_t)st.st_size == size)
+	if (is_cached(path, text, size))
 		return 0;
 
 	scnprintf(temp, sizeof(temp), "%s/" CACHE_FOLDER, buildid_dir);
@@ -158,13 +187,10 @@ int guest_image__store(struct guest_image *image, const char *text, size_t size)
 char *guest_image__load(const struct guest_image *image, char *path, size_t path_size)
 {
 	u8 hash[GUEST_IMAGE_HASH_SIZE];
-	struct stat st;
-	size_t size;
-	char *text;
+	size_t size = 0;
+	char *text = read_cached(file_name(image, buildid_dir, path, path_size), &size);
 
-	file_name(image, buildid_dir, path, path_size);
-	if (stat(path, &st) || !S_ISREG(st.st_mode) || st.st_size > CACHED_MAX ||
-	    filename__read_str(path, &text, &size))
+	if (!text)
 		return NULL;
 
 	hash_text(text, size, hash);

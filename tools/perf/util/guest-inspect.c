@@ -107,11 +107,13 @@ static bool evsel__wants_guest(const struct evsel *evsel)
 static bool may_inspect(const struct guest_inspect_opts *opts, struct evlist *evlist)
 {
 	struct evsel *evsel;
-	bool wanted = false;
+	bool wanted = false, overwrite = false;
 	int err;
 
-	evlist__for_each_entry(evlist, evsel)
+	evlist__for_each_entry(evlist, evsel) {
 		wanted |= evsel__wants_guest(evsel);
+		overwrite |= evsel__wants_guest(evsel) && evsel->core.attr.write_backward;
+	}
 
 	if (!wanted || !opts->enabled || host_arch() == GUEST_ARCH_MAX)
 		return false;
@@ -121,6 +123,11 @@ static bool may_inspect(const struct guest_inspect_opts *opts, struct evlist *ev
 	if (err == -EACCES || err == -EPERM)
 		ui__warning("Reading guests' memory takes CAP_PERFMON and no lockdown.\n"
 			    "Their callers now come from frame pointers, and symbols only from files.\n");
+
+	if (!err && overwrite && !opts->live) {
+		ui__warning("Guests' memory is not read with --overwrite: it changes while samples wait.\n");
+		return false;
+	}
 	return !err;
 }
 
@@ -408,7 +415,7 @@ static void note_memslots(struct guest_inspect *inspect, const union perf_event 
 	mutex_lock(&inspect->lock);
 	vm = findnew_vm(inspect, event->guest_memslots.pid);
 	if (vm)
-		guest_mem__add_slots(&vm->mem, &event->guest_memslots.memslots);
+		guest_watch__add_slots(vm, &event->guest_memslots.memslots);
 	mutex_unlock(&inspect->lock);
 }
 

@@ -282,7 +282,7 @@ static int collect_symbol(const struct guest_symfile_entry *entry, void *data)
 	struct symbol *sym;
 
 	if (!entry->name || !!entry->module != collection->modules ||
-	    is_ignored_kernel_symbol(entry->name))
+	    !kallsyms__is_function(entry->type) || is_ignored_kernel_symbol(entry->name))
 		return 0;
 
 	/* The form that symbols__fixup_end() knows. */

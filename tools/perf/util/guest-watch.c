@@ -27,6 +27,8 @@
 #include "time-utils.h"
 
 #define RETRY_MS	20
+/* A read populates RAM that the guest never touched, so give up in the end. */
+#define COSTLY_MISSES_MAX	8
 /* What one VM may add to the cache. An image counts for something even if it is there. */
 #define STORED_MAX	SZ_512M
 #define STORED_MIN	SZ_32K
@@ -96,7 +98,7 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	struct guest_kernel *kernel;
 	const char *why;
 
-	if (start < vm->next_attempt)
+	if (start < vm->next_attempt || vm->costly_misses == COSTLY_MISSES_MAX)
 		return false;
 
 	vm->mem.error = 0;
@@ -106,12 +108,15 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	/* No guest gets to keep perf from the others' samples for long. */
 	if (!kernel) {
 		vm->next_attempt = start + max((u64)RETRY_MS, 10 * took);
+		vm->costly_misses += vm->mem.bytes_read - before > SZ_1M;
 		if (!vm->kernel)
 			vm->why = why;
 		return false;
 	}
 	vm->next_attempt = start + (took << min(vm->boots, 4U));
 
+	vm->costly_misses = 0;
+	vm->old_mark = vm->kernel ? vm->kernel->marks[0].value : 0;
 	guest_kernel__delete(vm->kernel);
 	vm->kernel = kernel;
 	vm->boots++;
@@ -129,9 +134,30 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	return true;
 }
 
+/* A pid gets another VM by exec(), or by being reused. */
+void guest_watch__add_slots(struct guest_watch *vm, const struct perf_guest_memslots *record)
+{
+	bool newer = record->vm_id > vm->mem.vm_id;
+
+	if (newer)
+		vm->replaced = guest_watch__clock();
+	else if (record->vm_id < vm->mem.vm_id)
+		vm->shared |= guest_watch__clock() > vm->replaced + MSEC_PER_SEC;
+
+	if (newer || vm->shared) {
+		guest_kernel__delete(vm->kernel);
+		vm->kernel = NULL;
+		vm->old_mark = 0;
+		vm->costly_misses = 0;
+		vm->why = vm->shared ? "its process has several VMs" : NULL;
+	}
+	guest_mem__add_slots(&vm->mem, record);
+}
+
 static void begin_round(struct guest_watch *vm, u64 now)
 {
-	if (vm->now == now)
+	/* Each thread that reads a buffer brings its own time. */
+	if (now <= vm->now)
 		return;
 
 	vm->now = now;
@@ -155,6 +181,11 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	struct guest_space space;
 
 	begin_round(vm, now);
+	now = vm->now;
+
+	if (vm->shared || (reads->nr > 1 && reads->values[0] != vm->boots && vm->old_mark &&
+			   reads->values[1] == vm->old_mark))
+		return false;
 
 	if (vm->kernel && reads->nr && reads->values[0] == vm->boots)
 		verdict = guest_kernel__judge_reads(vm->kernel, regs, reads->values + 1,
@@ -182,6 +213,10 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 		vm->verified = now;
 		return true;
 	}
+
+	/* While the kernel is known to run, this is a freed root, with anybody's data in it. */
+	if (vm->kernel && presence == GUEST_KERNEL_ABSENT && now - vm->verified < GUEST_SAMPLE_AGE_MS)
+		return false;
 
 	return attach(vm, &space, regs) || verdict != GUEST_READS_VOID;
 }
@@ -219,7 +254,8 @@ static bool publish(struct guest_watch *vm, struct guest_text *text)
 	struct guest_image old;
 	int err = 0;
 
-	if (vm->stored > STORED_MAX) {
+	/* A kernel comes again only after one of its modules, so that ends too. */
+	if (vm->stored > STORED_MAX && (module || !text->serial)) {
 		tell(vm, "it has loaded too many kernels and modules, so later ones are unknown");
 		return false;
 	}
@@ -257,8 +293,8 @@ u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr)
 	for (u32 i = 0; i < nr; i++) {
 		struct guest_text *text = guest_kernel__text(vm->kernel, ips[i]);
 
-		if (text && !text->published && !publish(vm, text))
-			return 0;
+		if (text && !text->published)
+			publish(vm, text);
 	}
 	return vm->serial;
 }

@@ -22,13 +22,17 @@ struct perf_sample;
  * @mem: Its RAM.
  * @kernel: The boot that was found last, or NULL.
  * @boots: How many were found. The cookie of the reads.
+ * @old_mark: What the kernel-mode reads of the boot before began with.
  * @serial: Of its latest image, or zero if @kernel has none.
  * @stored: What its images have cost, in bytes.
  * @now: The time of this round of samples, in milliseconds.
  * @verified: The last round in which @kernel was compared with a paging root.
  * @next_attempt: No kernel is looked for until then.
+ * @costly_misses: Attempts in a row that read much and found nothing.
  * @first_seen: When its first sample was looked at, or zero.
  * @why: What was in the way.
+ * @replaced: When @mem last came to be another VM's.
+ * @shared: Whether the process has several VMs, which samples do not tell apart.
  * @told: Whether the user has had this VM's one line.
  */
 struct guest_watch {
@@ -38,13 +42,16 @@ struct guest_watch {
 	struct guest_mem mem;
 	struct guest_kernel *kernel;
 	u32 boots, serial;
-	u64 stored;
+	u64 old_mark, stored;
 	u64 now, verified, next_attempt, first_seen;
+	unsigned int costly_misses;
 	const char *why;
-	bool told;
+	u64 replaced;
+	bool shared, told;
 };
 
 u64 guest_watch__clock(void);
+void guest_watch__add_slots(struct guest_watch *vm, const struct perf_guest_memslots *record);
 bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sample, u64 now,
 			   struct guest_linux_task *task);
 u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr);

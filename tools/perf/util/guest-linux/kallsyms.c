@@ -22,15 +22,13 @@
 #define GROUP_MAX	(PER_MARKER * (GUEST_SYMBOL_LEN + 2))
 /* No kernel is larger. */
 #define IMAGE_MAX	(1ULL << 30)
-/* A kernel has a few things that only look like a table. A hostile one has millions. */
-#define TRIES		64
 
 /* The positions are offsets in @data, which the guest has at @addr. */
 struct tables {
 	const u8 *data;
 	size_t size;
 	u64 addr;
-	unsigned int tries;
+	unsigned int *tries;
 
 	size_t count, names, markers, tokens, index;
 	u32 nr;
@@ -56,7 +54,11 @@ static u32 word(const struct tables *t, size_t at)
 
 static bool may_try(struct tables *t)
 {
-	return t->tries++ < TRIES;
+	if (!*t->tries)
+		return false;
+
+	--*t->tries;
+	return true;
 }
 
 static size_t token(const struct tables *t, unsigned int nr)
@@ -272,15 +274,18 @@ static bool find_addresses(const struct tables *t, struct guest_symtab *symtab)
 /*
  * Fill the empty @symtab from the @size bytes that a guest has at the aligned
  * @addr. Returns the address of the compressed names, or zero if there are none.
+ * Uses up @tries, and all of them once names are expanded, which is costly.
  */
-u64 guest_kallsyms__parse(struct guest_symtab *symtab, const u8 *data, size_t size, u64 addr)
+u64 guest_kallsyms__parse(struct guest_symtab *symtab, const u8 *data, size_t size, u64 addr,
+			  unsigned int *tries)
 {
 	static const char digits[] = "0\0001\0002\0003\0004\0005\0006\0007\0008\0009";
-	struct tables t = { .data = data, .size = size, .addr = addr };
+	struct tables t = { .data = data, .size = size, .addr = addr, .tries = tries };
 	const u8 *found = data;
 
 	while ((found = memmem(found, data + size - found, digits, sizeof(digits))) && may_try(&t)) {
 		if (find_tokens(&t, found++ - data) && find_markers(&t)) {
+			*tries = 0;
 			if (expand_names(&t, symtab) && find_addresses(&t, symtab))
 				return addr + t.names;
 

@@ -94,12 +94,15 @@ static bool is_own_table(struct guest_kernel *kernel, const struct rodata *rodat
 
 static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest, struct rodata *rodata)
 {
-	while (next_rodata(&kernel->space, &rest, &rodata->range)) {
+	unsigned int tries = GUEST_KALLSYMS_TRIES;
+
+	while (tries && next_rodata(&kernel->space, &rest, &rodata->range)) {
 		u64 start = rodata->range.start, size = rodata->range.end - start, names = 0;
 
 		rodata->data = guest_space__dup(&kernel->space, start, size, GUEST_READ_BUDGET);
 		if (rodata->data)
-			names = guest_kallsyms__parse(&kernel->core.symtab, rodata->data, size, start);
+			names = guest_kallsyms__parse(&kernel->core.symtab, rodata->data, size, start,
+						      &tries);
 
 		if (names && is_own_table(kernel, rodata)) {
 			/* Compressed names are as good as random, and there are over 1024 bytes. */
@@ -114,9 +117,6 @@ static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest, s
 
 		guest_symtab__exit(&kernel->core.symtab);
 		zfree(&rodata->data);
-		/* Do not let a guest have table after table expanded. */
-		if (names)
-			break;
 	}
 	return false;
 }
@@ -203,7 +203,6 @@ static void find_landmarks(struct guest_kernel *kernel)
 {
 	const struct guest_symtab *symtab = &kernel->core.symtab;
 	struct guest_landmarks *at = &kernel->landmarks;
-	u64 table;
 
 	kernel->init_text = guest_symtab__between(symtab, "_sinittext", "_einittext");
 
@@ -229,9 +228,6 @@ static void find_landmarks(struct guest_kernel *kernel)
 		at->user_exit = guest_symtab__span(symtab, "ret_to_user", "ret_to_user");
 		at->kernel_exit = guest_symtab__span(symtab, "ret_to_kernel", "ret_to_kernel");
 		at->fork = guest_symtab__span(symtab, "ret_from_fork", "ret_from_fork");
-		/* The second half of the table is for exceptions from a lower level. */
-		table = at->entry.start;
-		at->user_vectors = (struct guest_range){ table + 0x400, table ? table + 0x800 : 0 };
 		break;
 	case GUEST_ARCH_RISCV:
 		at->entry = guest_symtab__span(symtab, "handle_exception", "ret_from_exception");

@@ -42,8 +42,8 @@ struct guest_mark {
 struct guest_landmarks {
 	/* Where exceptions enter and leave. */
 	struct guest_range entry;
-	/* arm64: the part of that for user mode, and what leads to and from it. */
-	struct guest_range user_entry, user_vectors, user_exit, kernel_exit;
+	/* Parts of that, on arm64 and riscv. */
+	struct guest_range user_entry, user_exit, kernel_exit;
 	/* Where a new task begins. */
 	struct guest_range fork;
 	/* x86: before SYSCALL has saved anything. */

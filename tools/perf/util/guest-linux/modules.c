@@ -91,7 +91,9 @@ static void read_symbols(const struct guest_kernel *kernel, struct guest_module 
 		for (u64 i = 0; i < nr; i++) {
 			u64 at = syms[i].st_name;
 
-			if (at < size && names[at] && guest_range__has(&text->range, syms[i].st_value))
+			/* Local labels and mapping symbols lie within functions. */
+			if (at < size && !strchr("$.", names[at]) &&
+			    guest_range__has(&text->range, syms[i].st_value))
 				guest_symtab__add(&text->symtab, syms[i].st_value, types[i], names + at,
 						  strnlen(names + at, min_t(u64, size - at, GUEST_SYMBOL_LEN)));
 		}
@@ -157,11 +159,12 @@ static bool is_unchanged(const struct guest_kernel *kernel, const struct guest_m
 static u64 scan(struct guest_kernel *kernel, u64 ip)
 {
 	u64 node = kernel->module_list;
+	int i;
 
 	if (!node || kernel->now < kernel->next_scan || kernel->module_bytes > MODULE_BYTES_MAX)
 		return 0;
 
-	for (int i = 0; i < MODULES_MAX; i++) {
+	for (i = 0; i < MODULES_MAX; i++) {
 		struct guest_range range;
 
 		node = member(kernel, node, 0, sizeof(u64));
@@ -173,7 +176,8 @@ static u64 scan(struct guest_kernel *kernel, u64 ip)
 			return node - kernel->layout.module.list;
 	}
 
-	kernel->next_scan = kernel->now + SCAN_INTERVAL_MS;
+	/* A longer list is walked less often. */
+	kernel->next_scan = kernel->now + SCAN_INTERVAL_MS + i / 2;
 	return 0;
 }
 
@@ -217,8 +221,10 @@ static struct guest_module *lookup(struct guest_kernel *kernel, u64 ip)
 	struct guest_module *module;
 
 	list_for_each_entry(module, &kernel->modules, node) {
-		if (guest_range__has(&module->text.range, ip))
+		if (guest_range__has(&module->text.range, ip)) {
+			list_move(&module->node, &kernel->modules);
 			return module;
+		}
 	}
 	return NULL;
 }

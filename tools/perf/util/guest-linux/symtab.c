@@ -14,7 +14,7 @@
 void guest_name__clean(char *name, size_t len)
 {
 	for (char *p = name; p < name + len; p++) {
-		if (*p <= ' ' || *p > '~' || *p == '/' || *p == '<' || *p == '>' || *p == ';')
+		if (*p <= ' ' || *p > '~' || strchr("/<>&;'\"[]", *p))
 			*p = '?';
 	}
 }

@@ -11,6 +11,7 @@
 /* In struct pt_regs. */
 enum { PT_FP = 29 * 8, PT_LR = 30 * 8, PT_SP = 31 * 8, PT_PC = 32 * 8, PT_PSTATE = 33 * 8 };
 
+#define VECTORS_SIZE		0x800
 #define PSTATE_EL		GENMASK_ULL(3, 2)
 #define IS_BL(insn)		(((insn) & 0xfc000000) == 0x94000000)
 #define IS_BLR(insn)		(((insn) & 0xfffffc1f) == 0xd63f0000)
@@ -51,18 +52,27 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 	       PERF_GUEST_END_NONE : PERF_GUEST_END_BAD_FRAME;
 }
 
+/* The second half of a table of vectors is for exceptions from a lower level. */
+static bool in_user_vectors(u64 table, u64 pc)
+{
+	return pc - table >= VECTORS_SIZE / 2 && pc - table < VECTORS_SIZE;
+}
+
 static int leave_entry(struct guest_unwind *unwind, struct frame *frame, u64 pc)
 {
 	const struct guest_landmarks *at = &unwind->kernel->landmarks;
 	const struct guest_layout *layout = &unwind->kernel->layout;
-	bool leaving = guest_range__has(&at->user_exit, pc) || guest_range__has(&at->kernel_exit, pc);
-	bool user = guest_range__has(&at->user_entry, pc) || guest_range__has(&at->user_exit, pc) ||
-		    guest_range__has(&at->user_vectors, pc) || guest_range__has(&at->fork, pc);
-	u64 addr = frame->fp - layout->stackframe.offset;
+	bool outermost = guest_range__has(&at->user_exit, pc) || guest_range__has(&at->fork, pc);
+	bool user = outermost || guest_range__has(&at->user_entry, pc) ||
+		    in_user_vectors(at->entry.start, pc) ||
+		    in_user_vectors(unwind->regs[PERF_GUEST_ARM64_VBAR_EL1], pc);
 
-	/* On the way in, the registers are complete once the frame pointer points into them. */
-	if (layout->stackframe.known && (!frame->interrupted || leaving || addr == frame->sp))
-		return leave_pt_regs(unwind, frame, frame->interrupted ? frame->sp : addr, user);
+	if (layout->stackframe.known && !frame->interrupted)
+		return leave_pt_regs(unwind, frame, frame->fp - layout->stackframe.offset, user);
+
+	/* On the way in, the registers may still be those of an earlier exception. */
+	if (layout->stackframe.known && (outermost || guest_range__has(&at->kernel_exit, pc)))
+		return leave_pt_regs(unwind, frame, frame->sp, user);
 
 	return user ? PERF_GUEST_END_ROOT : PERF_GUEST_END_UNSUPPORTED;
 }
@@ -74,7 +84,9 @@ static int step(struct guest_unwind *unwind, struct frame *frame)
 	bool readable;
 	u32 insn;
 
-	if (guest_range__has(&at->entry, pc) || guest_range__has(&at->fork, pc))
+	/* Mitigations put other vectors in front of the kernel's own. */
+	if (guest_range__has(&at->entry, pc) || guest_range__has(&at->fork, pc) ||
+	    pc - unwind->regs[PERF_GUEST_ARM64_VBAR_EL1] < VECTORS_SIZE)
 		return leave_entry(unwind, frame, pc);
 
 	readable = guest_unwind__peek(unwind, record, &next) &&

@@ -51,12 +51,10 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 	    !guest_unwind__peek(unwind, addr + PT_STATUS, &status))
 		return PERF_GUEST_END_UNMAPPED;
 
-	/* A kernel thread begins with blank registers. */
-	if (!frame->pc)
-		return PERF_GUEST_END_ROOT;
-
-	if (!(status & STATUS_SPP) && !guest_addr__is_kernel(frame->pc)) {
-		unwind->user_ip = frame->pc;
+	/* The outermost registers are at the very top. A kernel thread's are blank. */
+	if (!((addr + pt_size(unwind)) % 4096) && !guest_addr__is_kernel(frame->pc)) {
+		if (!(status & STATUS_SPP))
+			unwind->user_ip = frame->pc;
 		return PERF_GUEST_END_ROOT;
 	}
 
@@ -117,7 +115,7 @@ static int step(struct guest_unwind *unwind, struct frame *frame)
 
 		/* A leaf may save only the frame pointer, in the return address's slot. */
 		if (readable && called && !guest_kernel__text(unwind->kernel, ra) &&
-		    (is_entry(unwind, frame->ra) || ra - unwind->stack_addr <= unwind->stack_size)) {
+		    !is_entry(unwind, frame->ra) && ra - unwind->stack_addr <= unwind->stack_size) {
 			*frame = (struct frame){ .pc = frame->ra, .fp = ra, .sp = fp, .exact_sp = true };
 			return PERF_GUEST_END_NONE;
 		}

@@ -256,8 +256,6 @@ int guest_unwind__x86(struct guest_unwind *unwind)
 		/* Another stack may be lower, but then nothing more can be read. */
 		if (SP(&frame) <= sp && SP(&frame) >= unwind->stack_addr)
 			return PERF_GUEST_END_LOOP;
-		if (kernel->uses_orc && !guest_kernel__text(kernel, frame.ip - !frame.interrupted))
-			return PERF_GUEST_END_BAD_FRAME;
 
 		end = guest_unwind__push(unwind, frame.ip);
 	}

@@ -20,10 +20,19 @@ bool guest_unwind__peek(const struct guest_unwind *unwind, u64 addr, u64 *value)
 	return true;
 }
 
+/* BPF programs and trampolines are in no module. A call may end its function. */
+static bool is_code(struct guest_unwind *unwind, u64 ip)
+{
+	struct guest_page page;
+
+	return guest_kernel__text(unwind->kernel, ip - 1) ||
+	       (guest_space__translate(&unwind->kernel->space, ip, &page) && page.executable);
+}
+
 int guest_unwind__push(struct guest_unwind *unwind, u64 ip)
 {
-	/* The last page holds error codes and markers, and no code. */
-	if (!guest_addr__is_kernel(ip) || ip >= -4096ULL || ip - unwind->stack_addr < unwind->stack_size)
+	/* The last page holds error codes and markers. No other data must leak, either. */
+	if (!guest_addr__is_kernel(ip) || ip >= -4096ULL || (unwind->nr && !is_code(unwind, ip)))
 		return PERF_GUEST_END_BAD_FRAME;
 	if (unwind->nr == unwind->max)
 		return PERF_GUEST_END_DEPTH;

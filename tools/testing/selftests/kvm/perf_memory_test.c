@@ -8,19 +8,19 @@
 #include "processor.h"
 
 #if defined(__x86_64__)
-#define REG_SP		PERF_GUEST_X86_SP
-#define REG_FP		PERF_GUEST_X86_BP
-#define REG_ROOT	PERF_GUEST_X86_CR3
+#define SP_INDEX	PERF_GUEST_X86_SP
+#define FP_INDEX	PERF_GUEST_X86_BP
+#define ROOT_INDEX	PERF_GUEST_X86_CR3
 #define NR_REGS		PERF_GUEST_X86_MAX
 #elif defined(__aarch64__)
-#define REG_SP		PERF_GUEST_ARM64_SP
-#define REG_FP		PERF_GUEST_ARM64_FP
-#define REG_ROOT	PERF_GUEST_ARM64_TTBR1_EL1
+#define SP_INDEX	PERF_GUEST_ARM64_SP
+#define FP_INDEX	PERF_GUEST_ARM64_FP
+#define ROOT_INDEX	PERF_GUEST_ARM64_TTBR1_EL1
 #define NR_REGS		PERF_GUEST_ARM64_MAX
 #else
-#define REG_SP		PERF_GUEST_RISCV_SP
-#define REG_FP		PERF_GUEST_RISCV_FP
-#define REG_ROOT	PERF_GUEST_RISCV_SATP
+#define SP_INDEX	PERF_GUEST_RISCV_SP
+#define FP_INDEX	PERF_GUEST_RISCV_FP
+#define ROOT_INDEX	PERF_GUEST_RISCV_SATP
 #define NR_REGS		PERF_GUEST_RISCV_MAX
 #endif
 
@@ -62,7 +62,7 @@ static gva_t get_sp(struct stack_guest *g)
 	gva_t sp;
 
 	perf_sampler_next_guest(sampler, g->vcpu, &sample);
-	sp = sample.regs[REG_SP];
+	sp = sample.regs[SP_INDEX];
 	perf_sampler_close(sampler);
 	return sp;
 }
@@ -94,7 +94,7 @@ static void expect_stack(struct stack_guest *g, unsigned int asked, unsigned int
 		TEST_ASSERT_EQ(sample.stack_size, size);
 		for (i = 0; i < size / sizeof(u64); i++)
 			TEST_ASSERT_EQ(sample.stack[i],
-				       *(u64 *)stack_guest_hva(g, sample.regs[REG_SP] + 8 * i));
+				       *(u64 *)stack_guest_hva(g, sample.regs[SP_INDEX] + 8 * i));
 	}
 	perf_sampler_close(sampler);
 }
@@ -209,7 +209,7 @@ static void test_reads(const void *user)
 	struct perf_sampler *sampler = open_reader();
 	struct perf_guest_reads reads = { .nr_kernel = 1, .nr_user = 1 };
 	const struct perf_guest_read list[PERF_GUEST_READS_MAX] = {
-		REG(REG_FP, fp), REG(REG_FP, ra), READ(0, fp), READ(0, ra), READ(2, ra),
+		REG(FP_INDEX, fp), REG(FP_INDEX, ra), READ(0, fp), READ(0, ra), READ(2, ra),
 		AT(stack_guest_record(g, 3)), READ(5, ra),
 		/* Unaligned, and across a page on most architectures. */
 		AT(stack_guest_record(g, 4) + 4),
@@ -263,10 +263,7 @@ static void test_reads_root(const void *arg)
 	attr.sample_type |= PERF_SAMPLE_GUEST_READS;
 	sampler = perf_sampler_open(&attr);
 	fresh_sample(sampler, kernel, &sample);
-	root = sample.regs[REG_ROOT];
-
-	set_reads(sampler, .nr_user = 1, .user = { AT(gva) });
-	expect_reads(sampler, user, COOKIE);
+	root = sample.regs[ROOT_INDEX];
 
 #ifdef __aarch64__
 	/* Nothing stands in for TCR_EL1, where this guest's upper half differs. */
@@ -274,6 +271,9 @@ static void test_reads_root(const void *arg)
 		     (vcpu_get_reg(user->vcpu, KVM_ARM64_SYS_REG(SYS_TCR_EL1)) & ~GENMASK(31, 16)) |
 		     (sample.regs[PERF_GUEST_ARM64_TCR_EL1] & GENMASK(31, 16)));
 #endif
+	set_reads(sampler, .nr_user = 1, .user = { AT(gva) });
+	expect_reads(sampler, user, COOKIE);
+
 	set_reads(sampler, .root = root, .nr_user = 1, .user = { AT(gva) });
 	expect_reads(sampler, user, COOKIE, frame_pointer(kernel, 1));
 

@@ -33,12 +33,19 @@ test_options() {
 	offers --folded kvm flamegraph --fol
 	offers '--vm --vmlinux' kvm --host record --vm
 	offers --guest-data inject --guest-d
+	for verb in report top script annotate flamegraph; do
+		offers --vcpu kvm "${verb}" --vc
+	done
+	offers --guest-inspect kvm top --guest-i
+	offers --guest-raw kvm record --guest-r
+	offers --guest-samples inject --guest-s
 }
 
 test_values() {
 	offers '' kvm --guestkallsyms re
 	offers perf_hw_clock kvm record -k perf
 	offers perf_hw_clock record --clockid perf
+	offers perf_hw_clock kvm top --clockid perf
 }
 
 if [ ! -f "${guest_tests}/../../perf-completion.sh" ]; then

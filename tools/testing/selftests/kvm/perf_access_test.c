@@ -100,7 +100,8 @@ static void test_privilege(const void *arg)
 /* No sample of @attr may tell where the guest is, but for its IP if @ip_shows. */
 static void expect_hidden(struct stack_guest *g, struct perf_event_attr *attr, bool ip_shows)
 {
-	struct perf_event_attr all = perf_test_attr();
+	/* A clock, as a PMU may have just one counter for the event. */
+	struct perf_event_attr all = perf_sampler_attr();
 	struct perf_sampler *control = perf_sampler_open(&all);
 	struct perf_sampler *sampler = perf_sampler_open(attr);
 	struct perf_sample sample;

@@ -412,6 +412,8 @@ static void churn(struct slot *slot, enum churn what)
 		fill_slot(slot->hva, IN_SLOT);
 		break;
 	case CHURN_MOVE:
+		/* RISC-V wants a memslot to be writable when it is set. */
+		TEST_ASSERT_EQ(mprotect(slot->hva, SLOT_SIZE, PROT_READ | PROT_WRITE), 0);
 		slot->moved = !slot->moved;
 		set_slot(slot, true);
 		break;

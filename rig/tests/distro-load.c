@@ -11,6 +11,7 @@
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,6 +127,7 @@ static void start(const char *name, void (*job)(void))
 	if (pid)
 		return;
 
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, name);
 	job();
 	_exit(0);
@@ -133,6 +135,10 @@ static void start(const char *name, void (*job)(void))
 
 int main(int argc, char **argv)
 {
+	/* Let the test's own commands through. */
+	if (nice(19) < 0)
+		err(1, "nice");
+
 	if (argc == 2 && !strcmp(argv[1], "storm")) {
 		for (;;) {
 			start("brief", brief);

@@ -3,6 +3,7 @@
  * rusage COMMAND...
  *
  * Print the least CPU seconds and peak MiB of three runs, whose output is lost.
+ * A run that takes several seconds is steady enough, and is not repeated.
  */
 #include <err.h>
 #include <math.h>
@@ -30,6 +31,8 @@ int main(int argc, char **argv)
 		seconds = fmin(seconds, usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
 					(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
 		mib = fmin(mib, usage.ru_maxrss / 1024.0);
+		if (seconds > 2)
+			break;
 	}
 	printf("%.4f %.1f\n", seconds, mib);
 	return 0;

@@ -105,9 +105,10 @@ static union perf_event *new_event(const void *from, size_t copied, size_t size)
 	return event;
 }
 
-static union perf_event *new_named_event(const void *from, size_t fixed, const char *name)
+static union perf_event *new_named_event(const void *from, size_t fixed, const char *name,
+					 size_t size)
 {
-	size_t len = strnlen(name, PATH_MAX - 1);
+	size_t len = strnlen(name, size - 1);
 	union perf_event *event = new_event(from, fixed, fixed + len + 1);
 
 	if (event)
@@ -143,7 +144,7 @@ static union perf_event *new_mmap(struct machine *machine, const union perf_even
 	}
 	dso__put(dso);
 
-	return new_named_event(&mmap, fixed, name);
+	return new_named_event(&mmap, fixed, name, PATH_MAX);
 }
 
 static int read_side_band(const struct perf_tool *tool, union perf_event *event,
@@ -164,14 +165,14 @@ static int read_side_band(const struct perf_tool *tool, union perf_event *event,
 		break;
 	case PERF_RECORD_COMM:
 		copy = new_named_event(event, offsetof(struct perf_record_comm, comm),
-				       event->comm.comm);
+				       event->comm.comm, sizeof(event->comm.comm));
 		break;
 	case PERF_RECORD_KSYMBOL:
 		/* The code of BPF programs is in the header. */
 		if (event->ksymbol.ksym_type != PERF_RECORD_KSYMBOL_TYPE_OOL)
 			return 0;
 		copy = new_named_event(event, offsetof(struct perf_record_ksymbol, name),
-				       event->ksymbol.name);
+				       event->ksymbol.name, sizeof(event->ksymbol.name));
 		break;
 	case PERF_RECORD_TEXT_POKE:
 		size = offsetof(struct perf_record_text_poke_event, bytes) +

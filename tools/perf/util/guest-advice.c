@@ -3,6 +3,7 @@
 #include "guest-advice.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/kernel.h>
 #include <linux/perf_guest.h>
 #include <linux/string.h>
@@ -94,7 +95,8 @@ static pthread_mutex_t tallies_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct intlist *tallies;
 static u64 nr_samples, nr_guest_samples, nr_with_callers;
 
-static bool guests_expected, events_explained;
+static bool guests_expected, events_explained, live;
+static char note[512];
 
 /* The user has asked for a profile of guests. */
 void guest_advice__expect_guests(void)
@@ -450,21 +452,52 @@ void guest_advice__warn(struct perf_session *session)
 	warn(&text);
 }
 
-/* For a live tool: the first piece of advice as things stand, in one line. */
+/* From now on guest_advice__summary() is asked again and again. */
+void guest_advice__go_live(void)
+{
+	live = true;
+}
+
+/*
+ * Warn about a guest while samples come in. A dialog would stop a live tool's
+ * thread until it wins a key from the display, which soon paints over it.
+ */
+void guest_advice__note(const char *fmt, ...)
+{
+	char text[PATH_MAX + 1024];
+	va_list args;
+
+	va_start(args, fmt);
+	vscnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+
+	if (!live) {
+		ui__warning("%s", text);
+		return;
+	}
+
+	pthread_mutex_lock(&tallies_lock);
+	strlcpy(note, text, sizeof(note));
+	pthread_mutex_unlock(&tallies_lock);
+}
+
+/* One line for a live tool: by turns, the first piece of advice and the latest note. */
 bool guest_advice__summary(struct perf_session *session, char *buf, size_t size)
 {
 	struct strbuf text = STRBUF_INIT;
-	char *next, *cause;
+	static unsigned int turn;
+	char *end;
 
 	pthread_mutex_lock(&tallies_lock);
 	explain(session, &text);
+	strlcpy(buf, !text.len || (*note && turn++ % 2) ? note : text.buf, size);
 	pthread_mutex_unlock(&tallies_lock);
-	if (!text.len)
-		return false;
-
-	next = text.buf;
-	cause = strsep(&next, "\n");
-	scnprintf(buf, size, "%s %s", cause, strsep(&next, "\n"));
 	strbuf_release(&text);
-	return true;
+
+	end = strchr(buf, '\n');
+	if (end) {
+		*end = ' ';
+		end[strcspn(end, "\n")] = '\0';
+	}
+	return *buf;
 }

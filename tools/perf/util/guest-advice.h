@@ -2,6 +2,7 @@
 #ifndef __PERF_GUEST_ADVICE_H
 #define __PERF_GUEST_ADVICE_H
 
+#include <linux/compiler.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -17,6 +18,9 @@ void guest_advice__check_symbol(const struct perf_sample *sample, const struct a
 
 void guest_advice__warn_events(struct perf_session *session);
 void guest_advice__warn(struct perf_session *session);
+
+void guest_advice__go_live(void);
+__printf(1, 2) void guest_advice__note(const char *fmt, ...);
 bool guest_advice__summary(struct perf_session *session, char *buf, size_t size);
 
 #endif /* __PERF_GUEST_ADVICE_H */

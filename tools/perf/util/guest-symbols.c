@@ -21,6 +21,7 @@
 #include "debug.h"
 #include "dso.h"
 #include "env.h"
+#include "guest-advice.h"
 #include "guest-vm.h"
 #include "machine.h"
 #include "map.h"
@@ -212,7 +213,7 @@ static __printf(3, 4) void tell(struct machine *machine, const struct guest_symf
 	va_start(args, fmt);
 	vscnprintf(text + len, sizeof(text) - len, fmt, args);
 	va_end(args);
-	ui__warning("%s\n", make_printable(text));
+	guest_advice__note("%s\n", make_printable(text));
 }
 
 static struct map *new_map(struct machine *machine, const char *name, u64 start, u64 end)

@@ -18,6 +18,7 @@
 #include "debug.h"
 #include "evlist.h"
 #include "evsel.h"
+#include "guest-advice.h"
 #include "guest-image.h"
 #include "guest-linux/kernel.h"
 #include "guest-linux/task.h"
@@ -49,7 +50,7 @@ static __printf(2, 3) void tell(struct guest_watch *vm, const char *fmt, ...)
 	va_start(args, fmt);
 	vscnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
-	ui__warning("VM %s: %s.\n", perf_env__vm_name(vm->env, vm->mem.pid), text);
+	guest_advice__note("VM %s: %s.\n", perf_env__vm_name(vm->env, vm->mem.pid), text);
 	vm->told = true;
 }
 

@@ -4,18 +4,14 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <linux/err.h>
 #include <linux/zalloc.h>
 
 #include "../perf.h"
-#include "data.h"
 #include "debug.h"
 #include "event.h"
 #include "intlist.h"
 #include "machine.h"
-#include "session.h"
 #include "thread.h"
-#include "tool.h"
 #include "util.h"
 
 struct vcpu_table {
@@ -24,7 +20,6 @@ struct vcpu_table {
 	struct intlist *by_tid;
 	struct vcpu_info **by_cpu;
 	size_t nr_cpus;
-	bool loaded;			/* the clocks are complete */
 };
 
 static void *lookup(struct intlist *list, pid_t key)
@@ -191,7 +186,7 @@ int machines__announce_vcpu(struct machines *machines,
 		return -ENOMEM;
 
 	vcpu->flags = abi->flags;
-	return machines->vcpus->loaded ? 0 : vcpu_info__add_clock(vcpu, abi, time);
+	return vcpu_info__add_clock(vcpu, abi, time);
 }
 
 /* From now on the host's @cpu runs the thread of @vcpu, or if NULL, no vCPU's. */
@@ -262,72 +257,6 @@ struct vcpu_info *machines__cpu_vcpu(struct machines *machines, int cpu)
 
 	vcpu = table->by_cpu[cpu];
 	return vcpu && vcpu->cpu == cpu ? vcpu : NULL;
-}
-
-static int copy_clocks(struct machines *to, struct machines *from)
-{
-	struct vm_info *vm;
-
-	machines__for_each_vm(from, vm) {
-		for (size_t i = 0; i < vm->nr_vcpus; i++) {
-			struct vcpu_info *src = vm->vcpus[i], *dst;
-
-			if (!src)
-				continue;
-
-			dst = findnew_vcpu(to, vm->pid, vm->id, i, -1);
-			if (!dst)
-				return -ENOMEM;
-
-			free(dst->clocks);
-			dst->clocks = src->clocks;
-			dst->nr_clocks = src->nr_clocks;
-			dst->max_clocks = src->max_clocks;
-			src->clocks = NULL;
-		}
-	}
-	return 0;
-}
-
-/*
- * Read the clocks of the whole recording now, for a reader that runs ahead of
- * the side band. Returns -ESPIPE for a pipe, whose clocks come as they are read.
- * @tool gets to see the records, in a session of their own.
- */
-int perf_session__read_ahead(struct perf_session *session, struct perf_tool *tool)
-{
-	struct perf_data data = {
-		.path = session->data->path,
-		.mode = PERF_DATA_MODE_READ,
-		.force = true,
-	};
-	struct vcpu_table *table = machines__vcpu_table(&session->machines);
-	bool saved_dump_trace = dump_trace;
-	struct perf_session *ahead;
-	int err;
-
-	if (!table)
-		return -ENOMEM;
-	if (perf_data__is_pipe(session->data))
-		return -ESPIPE;
-
-	tool->verbatim = session->tool->verbatim;
-	tool->no_warn = true;
-
-	dump_trace = false;
-	ahead = perf_session__new(&data, tool);
-	err = PTR_ERR_OR_ZERO(ahead);
-	if (!err) {
-		zstd_init(&ahead->zstd_data, 0);
-		err = perf_session__process_events(ahead) ?:
-		      copy_clocks(&session->machines, &ahead->machines);
-		zstd_fini(&ahead->zstd_data);
-		perf_session__delete(ahead);
-	}
-	dump_trace = saved_dump_trace;
-
-	table->loaded = !err;
-	return err;
 }
 
 /* The clock in force at @time, or NULL if that is unknown. */

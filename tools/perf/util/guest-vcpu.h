@@ -9,8 +9,6 @@
 
 struct machines;
 struct perf_record_guest_vcpu;
-struct perf_session;
-struct perf_tool;
 struct thread;
 
 /* KVM has a few thousand at most. */
@@ -56,7 +54,6 @@ int machines__announce_vcpu(struct machines *machines,
 int machines__place_vcpu(struct machines *machines, int cpu, struct vcpu_info *vcpu);
 void machines__end_vcpu_thread(struct machines *machines, pid_t tid);
 void machines__free_vcpus(struct machines *machines);
-int perf_session__read_ahead(struct perf_session *session, struct perf_tool *tool);
 
 struct vm_info *machines__next_vm(struct machines *machines, struct vm_info *prev);
 struct vcpu_info *vm_info__vcpu(const struct vm_info *vm, u32 idx);

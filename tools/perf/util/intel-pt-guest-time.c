@@ -13,6 +13,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
+#include "data.h"
 #include "event.h"
 #include "guest-vcpu.h"
 #include "intlist.h"
@@ -127,10 +128,37 @@ void intel_pt_guest_time__delete(struct intel_pt_guest_time *gt)
 	free(gt);
 }
 
-/*
- * The decoder runs ahead of the side band, so this reads all of that first.
- * A pipe does not allow that, and its guests' timestamps stay unknown.
- */
+/* The decoder runs ahead of the side band, so read all of that first, in another session. */
+static int read_stays(struct intel_pt_guest_time *gt, struct perf_session *session)
+{
+	struct perf_data data = {
+		.path = session->data->path,
+		.mode = PERF_DATA_MODE_READ,
+		.force = true,
+	};
+	struct perf_session *ahead;
+	int err;
+
+	perf_tool__init(&gt->tool, /*ordered_events=*/true);
+	gt->tool.verbatim = session->tool->verbatim;
+	gt->tool.no_warn = true;
+	/* This tells the records of merged guests from the host's. */
+	gt->tool.id_index = perf_event__process_id_index;
+	gt->tool.guest_vcpu = process_record;
+	gt->tool.context_switch = process_record;
+
+	ahead = perf_session__new(&data, &gt->tool);
+	if (IS_ERR(ahead))
+		return PTR_ERR(ahead);
+
+	zstd_init(&ahead->zstd_data, 0);
+	err = perf_session__process_events(ahead);
+	zstd_fini(&ahead->zstd_data);
+	perf_session__delete(ahead);
+	return err;
+}
+
+/* A pipe cannot be read twice, so the timestamps of its guests stay unknown. */
 struct intel_pt_guest_time *intel_pt_guest_time__new(struct perf_session *session,
 						     struct perf_tsc_conversion *tc, bool per_cpu)
 {
@@ -146,12 +174,9 @@ struct intel_pt_guest_time *intel_pt_guest_time__new(struct perf_session *sessio
 
 	gt->tc = tc;
 	gt->per_cpu = per_cpu;
-	perf_tool__init(&gt->tool, /*ordered_events=*/true);
-	gt->tool.guest_vcpu = process_record;
-	gt->tool.context_switch = process_record;
 
-	err = perf_session__read_ahead(session, &gt->tool);
-	if (err && err != -ESPIPE) {
+	err = perf_data__is_pipe(session->data) ? 0 : read_stays(gt, session);
+	if (err) {
 		intel_pt_guest_time__delete(gt);
 		return ERR_PTR(err);
 	}

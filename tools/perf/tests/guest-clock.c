@@ -28,10 +28,10 @@ static int test__ticks(struct test_suite *test __maybe_unused, int subtest __may
 
 	for (int i = 0; i < ROUNDS; i++) {
 		u64 ticks = random_u64(seed, 63) + 1;
-		unsigned __int128 ns;
+		__uint128_t ns;
 
 		env.clock.hw_rate = random_u64(seed, 35) % HW_CLOCK_RATE_MAX + 1;
-		ns = (unsigned __int128)ticks * NSEC_PER_SEC / env.clock.hw_rate;
+		ns = (__uint128_t)ticks * NSEC_PER_SEC / env.clock.hw_rate;
 		if (ns && ns <= UINT64_MAX)
 			TEST_ASSERT_VAL("inexact", perf_env__time_to_ns(&env, ticks) == ns);
 	}
@@ -55,7 +55,7 @@ static int test__scaling(struct test_suite *test __maybe_unused, int subtest __m
 		if (i % 5 == 0)
 			clock.mult = 1ULL << clock.shift;
 
-		guest = ((unsigned __int128)host * clock.mult >> clock.shift) + clock.offset;
+		guest = ((__uint128_t)host * clock.mult >> clock.shift) + clock.offset;
 		TEST_ASSERT_VAL("wrong guest ticks", vcpu_clock__to_guest(&clock, host) == guest);
 
 		back = vcpu_clock__to_host(&clock, guest);

@@ -106,7 +106,8 @@ static void explain_fits(struct guest_merge *merge, struct merged_guest *guest)
 		int fit = guest_timeline__place(&merge->host, vm, &guest->rec);
 
 		if (fit >= 0)
-			pr_err("  VM %s (pid %d): %s\n", vm_name(merge, vm), vm->pid, verdicts[fit]);
+			pr_err("  VM %s (pid %d): %s\n", vm_name(merge, vm), vm->pid,
+			       verdicts[fit]);
 	}
 }
 
@@ -340,7 +341,9 @@ static int plan_guest(struct guest_merge *merge, struct merged_guest *guest, boo
 
 	guest->pid = guest->vm->pid;
 	list_for_each_entry(other, &merge->guests, node) {
-		if (guest->vm->merged || (other != guest && other->vm && other->pid == guest->pid)) {
+		bool taken = other != guest && other->vm && other->pid == guest->pid;
+
+		if (taken || guest->vm->merged) {
 			pr_err("%s fits VM %s, which already has a recording merged in.\n",
 			       guest->path, vm_name(merge, guest->vm));
 			return -EINVAL;
@@ -360,25 +363,26 @@ static int plan_guest(struct guest_merge *merge, struct merged_guest *guest, boo
 	return err;
 }
 
+static bool same_file(const char *a, const char *b)
+{
+	struct stat st_a, st_b;
+
+	return !stat(a, &st_a) && !stat(b, &st_b) &&
+	       st_a.st_dev == st_b.st_dev && st_a.st_ino == st_b.st_ino;
+}
+
+/* Opening the output renames what is there, over the backup before. */
 static int check_not_output(const char *input, const char *output)
 {
 	char old[PATH_MAX];
-	/* Opening the output renames what is there, over the backup before. */
-	const char *replaced[] = { output, old };
-	struct stat in, out;
-
-	if (!strcmp(output, "-") || stat(input, &in) || access(output, F_OK))
-		return 0;
 
 	scnprintf(old, sizeof(old), "%s.old", output);
-	for (size_t i = 0; i < ARRAY_SIZE(replaced); i++) {
-		if (!stat(replaced[i], &out) && in.st_dev == out.st_dev && in.st_ino == out.st_ino) {
-			pr_err("Writing %s would replace the input %s. Choose another name.\n",
-			       output, input);
-			return -EINVAL;
-		}
-	}
-	return 0;
+	if (!strcmp(output, "-") || access(output, F_OK) ||
+	    (!same_file(input, output) && !same_file(input, old)))
+		return 0;
+
+	pr_err("Writing %s would replace the input %s. Choose another name.\n", output, input);
+	return -EINVAL;
 }
 
 /* Read all files, and find each guest's VM and times. Says why if that fails. */
@@ -418,7 +422,7 @@ int guest_merge__plan(struct guest_merge *merge, const char *input, const char *
 			return err;
 	}
 
-	if ((evlist__first(merge->host.session->evlist)->core.attr.sample_type & needed) != needed) {
+	if (needed & ~evlist__first(merge->host.session->evlist)->core.attr.sample_type) {
 		pr_err("%s has no room for the events of guests. Record it with --sample-identifier -T.\n",
 		       input);
 		return -EINVAL;
@@ -600,8 +604,8 @@ int guest_merge__write_until(struct guest_merge *merge, u64 time)
 
 	if (!merge->announced) {
 		merge->announced = true;
-		err = __perf_event__synthesize_id_index(session->tool, merge->write, session->evlist,
-							&session->machines.host,
+		err = __perf_event__synthesize_id_index(session->tool, merge->write,
+							session->evlist, &session->machines.host,
 							merge->nr_host_evsels);
 	}
 

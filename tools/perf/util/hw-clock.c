@@ -16,6 +16,7 @@
 
 #include "../perf-sys.h"
 #include "debug.h"
+#include "dwarf-regs.h"
 #include "env.h"
 #include "evlist.h"
 #include "evsel.h"
@@ -146,12 +147,10 @@ static int read_clock(struct reading *now)
 	if (err == -EINVAL)
 		pr_err("This kernel has no perf_hw_clock. Leave the clock option out: in a guest, the\n"
 		       "default clock also merges, on x86 if the guest is booted with no-kvmclock.\n");
-#if defined(__i386__) || defined(__x86_64__)
-	else if (err == -EOPNOTSUPP)
+	else if (err == -EOPNOTSUPP && (EM_HOST == EM_X86_64 || EM_HOST == EM_386))
 		pr_err("perf_hw_clock needs a stable TSC, and the kernel found it unstable (see dmesg).\n"
 		       "Give a guest an invariant TSC (QEMU: -cpu host,+invtsc). If the TSC is known to\n"
 		       "be in step on all CPUs, boot with tsc=reliable. Otherwise use another clock.\n");
-#endif
 	else if (err == -EOPNOTSUPP)
 		pr_err("This machine has no counter for perf_hw_clock. Use another clock.\n");
 	else if (err)

@@ -1,6 +1,6 @@
 #!/bin/bash
-# guest timeline: the hardware clock and perf inject --guest-data
 # SPDX-License-Identifier: GPL-2.0
+# guest timeline: the hardware clock and perf inject --guest-data
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"
@@ -10,12 +10,12 @@ s=2000000000
 
 # host < LINES, guest [FILE] < LINES: a recording with the hardware clock.
 host() {
-	{ printf '%s\n' "event cpu-clock:GH identifier guest_callchain" "clock $s" all_cpus; cat; } |
+	printf '%s\n' "event cpu-clock:GH identifier guest_callchain" "clock $s" all_cpus "$(cat)" |
 		perf test -w guest_data host.data || fail "bad host"
 }
 
 guest() {
-	{ printf '%s\n' "event page-faults callchain" "clock $s"; cat; } |
+	printf '%s\n' "event page-faults callchain" "clock $s" "$(cat)" |
 		perf test -w guest_data "${1:-guest.data}" || fail "bad guest"
 }
 
@@ -41,7 +41,8 @@ merge() {
 
 # The lines of perf script, joined by '|'.
 script() {
-	perf script -G --ns -i merged.data "$@" 2> err | sed 's/  */ /g; s/^ //; s/:* *$//' | paste -sd'|'
+	perf script -G --ns -i merged.data "$@" 2> err |
+		sed 's/  */ /g; s/^ //; s/:* *$//' | paste -sd'|'
 }
 
 guest_times() {
@@ -221,7 +222,8 @@ test_which_vm() {
 
 test_other_clocks() {
 	changes 0
-	printf '%s\n' "event page-faults" "$(faults 0 53000000000)" | perf test -w guest_data guest.data
+	printf '%s\n' "event page-faults" "$(faults 0 53000000000)" |
+		perf test -w guest_data guest.data
 	refused 'guest.data does not convert to counter ticks' guest.data
 	refused 'no-kvmclock' guest.data,100
 
@@ -254,7 +256,7 @@ test_bad_requests() {
 		refused 'takes =FILE' "${arg}"
 	done
 	refused 'Cannot merge' absent.data
-	! perf inject -i host.data --guest-data=guest.data -o ./guest.data 2> err || fail overwritten
+	! perf inject -i host.data --guest-data=guest.data -o ./guest.data 2> err || fail "wrote"
 	has err 'would replace the input'
 	! perf inject -b -i host.data --guest-data=guest.data -o out.data 2> err || fail "with -b"
 	has err 'run of its own'
@@ -307,8 +309,9 @@ test_tasks() {
 # program FILE FUNCTION: an ELF file whose offset 0x10010 is in FUNCTION.
 program() {
 	mkdir -p "$(dirname "$1")"
-	printf '.globl @\n.type @,%%function\n@: .fill 0x20000\n.size @,0x20000\n' | sed "s/@/$2/g" |
-		run cc -x assembler - -nostdlib -static -Wl,--build-id,-e,"$2" -o "$1"
+	printf '.globl @\n.type @,%%function\n@: .fill 0x20000\n.size @,0x20000\n' |
+		sed "s/@/$2/g" > program.s
+	run cc program.s -nostdlib -static -Wl,--build-id,-e,"$2" -o "$1"
 }
 
 symbols() {

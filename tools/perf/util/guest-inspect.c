@@ -245,8 +245,12 @@ static struct guest_watch *findnew_vm(struct guest_inspect *inspect, pid_t pid)
 	return vm;
 }
 
-/* Returns how many of the frames are the kernel's. */
-static u32 unwind_sample(struct guest_watch *vm, const struct perf_sample *sample,
+/*
+ * Returns how many of the frames are the kernel's. A sample from before the reads
+ * were set, of a process that has ended, is not @known to be of this boot. Then
+ * only a stack that leads all the way to user mode counts.
+ */
+static u32 unwind_sample(struct guest_watch *vm, const struct perf_sample *sample, bool known,
 			 struct digest *digest)
 {
 	const struct perf_event_attr *attr = &sample->evsel->core.attr;
@@ -260,8 +264,12 @@ static u32 unwind_sample(struct guest_watch *vm, const struct perf_sample *sampl
 		/* Only bad tables yield more, and the sample must not grow. */
 		.max		= min(max, sample->guest_stack.size / sizeof(u64) + 8),
 	};
+	enum perf_guest_chain_end end = guest_unwind__run(&unwind);
 
-	digest->info.chain_end = guest_unwind__run(&unwind);
+	if (!known && (!unwind.user_ip || unwind.nr < 2))
+		return 0;
+
+	digest->info.chain_end = end;
 	digest->ips[0] = PERF_CONTEXT_GUEST_KERNEL;
 	digest->ips[1] = sample->ip;
 	digest->nr_ips = 1 + max_t(u32, unwind.nr, 1);
@@ -279,8 +287,9 @@ static void digest_sample(struct guest_inspect *inspect, const struct perf_sampl
 	struct guest_watch *vm = findnew_vm(inspect, sample->pid);
 	bool in_kernel = sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
 	struct guest_linux_task task;
+	const u64 *ips = &sample->ip;
+	u32 serial, nr = in_kernel;
 	bool known;
-	u32 serial;
 
 	if (!vm || sample->guest_regs.nr < guest_arch__nr_regs(inspect->arch))
 		return;
@@ -288,13 +297,13 @@ static void digest_sample(struct guest_inspect *inspect, const struct perf_sampl
 	known = guest_watch__identify(vm, sample, now, &task);
 	if (inspect->opts.live && (vm->kernel || now > vm->first_seen + LIVE_PATIENCE_MS))
 		guest_watch__explain(vm);
-	if (!known)
-		return;
+	if (vm->kernel && in_kernel && sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_STACK) {
+		nr = unwind_sample(vm, sample, known, digest);
+		ips = digest->ips + 1;
+		known = digest->nr_ips;
+	}
 
-	if (in_kernel && sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_STACK)
-		serial = guest_watch__publish(vm, digest->ips + 1, unwind_sample(vm, sample, digest));
-	else
-		serial = guest_watch__publish(vm, &sample->ip, in_kernel);
+	serial = known ? guest_watch__publish(vm, ips, nr) : 0;
 	if (!serial)
 		return;
 

@@ -181,6 +181,7 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	const u64 *regs = sample->guest_regs.values;
 	struct guest_space space;
 
+	*task->comm = '\0';
 	begin_round(vm, now);
 	now = vm->now;
 

@@ -12,6 +12,7 @@
 /* Anonymous members can form cycles, or a tree of any size. */
 #define NESTING_MAX	8
 #define MEMBERS_MAX	4096
+#define MOD_INIT_TEXT	4
 
 struct search {
 	const struct btf *btf;
@@ -92,6 +93,24 @@ static bool field(const struct btf *btf, const struct btf_type *type, const char
 	return !(bits % 8) && bits / 8 < GUEST_STRUCT_MAX && btf__resolve_size(btf, id) >= size;
 }
 
+static void parse_module_init(struct guest_layout *layout, const struct btf *btf,
+			      const struct btf_type *type)
+{
+	const struct btf_type *memory = find_struct(btf, "module_memory");
+	typeof(layout->module_init) *init = &layout->module_init;
+
+	if (memory && memory->size < GUEST_STRUCT_MAX) {
+		init->text = layout->module.text + MOD_INIT_TEXT * memory->size;
+		init->text_size = layout->module.text_size + MOD_INIT_TEXT * memory->size;
+	} else if (!field(btf, type, "init_layout.base", 8, &init->text) ||
+		   !field(btf, type, "init_layout.text_size", 4, &init->text_size)) {
+		return;
+	}
+
+	init->known = field(btf, type, "kallsyms", 8, &init->kallsyms) &&
+		      field(btf, type, "core_kallsyms", 8, &init->core_kallsyms);
+}
+
 static void parse_module(struct guest_layout *layout, const struct btf *btf)
 {
 	const struct btf_type *type = find_struct(btf, "module");
@@ -111,6 +130,8 @@ static void parse_module(struct guest_layout *layout, const struct btf *btf)
 			field(btf, type, "core_kallsyms.num_symtab", 4, &module->num_symtab) &&
 			field(btf, type, "core_kallsyms.strtab", 8, &module->strtab) &&
 			field(btf, type, "core_kallsyms.typetab", 8, &module->typetab);
+
+	parse_module_init(layout, btf, type);
 
 	orc->known = field(btf, type, "arch.num_orcs", 4, &orc->nr) &&
 		     field(btf, type, "arch.orc_unwind_ip", 8, &orc->ips) &&

@@ -34,6 +34,10 @@ struct guest_layout {
 	} module;
 	struct {
 		bool known;
+		u32 text, text_size, kallsyms, core_kallsyms;
+	} module_init;
+	struct {
+		bool known;
 		u32 nr, ips, entries;
 	} module_orc;
 };

@@ -29,6 +29,7 @@
  * struct guest_module - A module that samples have been in.
  * @node: In guest_kernel::modules.
  * @addr: Where the guest has its struct module.
+ * @init: Whether this is its code that is freed after initialization.
  * @text: What has been read of it.
  * @checked: When it was last compared with the guest's.
  * @gone: When it was first found missing, or zero.
@@ -37,6 +38,7 @@
 struct guest_module {
 	struct list_head node;
 	u64 addr;
+	bool init;
 	struct guest_text text;
 	u64 checked, gone, usable;
 };
@@ -49,15 +51,19 @@ static u64 member(const struct guest_kernel *kernel, u64 addr, u32 offset, size_
 	return guest_space__read(&kernel->space, addr + offset, &value, size) ? value : 0;
 }
 
-static struct guest_range read_range(const struct guest_kernel *kernel, u64 addr)
+static struct guest_range read_range(const struct guest_kernel *kernel, u64 addr, bool init)
 {
-	u64 start = member(kernel, addr, kernel->layout.module.text, sizeof(u64));
-	u64 size = member(kernel, addr, kernel->layout.module.text_size, sizeof(u32));
+	const struct guest_layout *layout = &kernel->layout;
+	u64 start = member(kernel, addr, init ? layout->module_init.text : layout->module.text,
+			   sizeof(u64));
+	u64 size = member(kernel, addr, init ? layout->module_init.text_size : layout->module.text_size,
+			  sizeof(u32));
 
 	return (struct guest_range){ start, size <= MODULE_TEXT_MAX ? start + size : start };
 }
 
-static bool read_identity(const struct guest_kernel *kernel, u64 addr, struct guest_text *text)
+static bool read_identity(const struct guest_kernel *kernel, u64 addr, bool init,
+			  struct guest_text *text)
 {
 	const typeof(kernel->layout.module) *layout = &kernel->layout.module;
 
@@ -67,19 +73,30 @@ static bool read_identity(const struct guest_kernel *kernel, u64 addr, struct gu
 
 	text->name[GUEST_NAME_LEN - 1] = '\0';
 	guest_name__clean(text->name, strlen(text->name));
-	text->range = read_range(kernel, addr);
+	text->range = read_range(kernel, addr, init);
 	return *text->name && guest_addr__is_kernel(text->range.start);
 }
 
-/* The names are in the order of the symbols, and the types follow the last. */
+/* Where a struct module would be if its core_kallsyms were the table that @module needs. */
+static u64 symbols_owner(const struct guest_kernel *kernel, const struct guest_module *module)
+{
+	const typeof(kernel->layout.module_init) *init = &kernel->layout.module_init;
+
+	if (!module->init)
+		return module->addr;
+	return member(kernel, module->addr, init->kallsyms, sizeof(u64)) - init->core_kallsyms;
+}
+
+/* The types follow the names, which bounds those. */
 static void read_symbols(const struct guest_kernel *kernel, struct guest_module *module)
 {
 	const typeof(kernel->layout.module) *layout = &kernel->layout.module;
 	const struct guest_space *space = &kernel->space;
-	u64 nr = member(kernel, module->addr, layout->num_symtab, sizeof(u32));
-	u64 symtab = member(kernel, module->addr, layout->symtab, sizeof(u64));
-	u64 strtab = member(kernel, module->addr, layout->strtab, sizeof(u64));
-	u64 typetab = member(kernel, module->addr, layout->typetab, sizeof(u64));
+	u64 owner = symbols_owner(kernel, module);
+	u64 nr = member(kernel, owner, layout->num_symtab, sizeof(u32));
+	u64 symtab = member(kernel, owner, layout->symtab, sizeof(u64));
+	u64 strtab = member(kernel, owner, layout->strtab, sizeof(u64));
+	u64 typetab = member(kernel, owner, layout->typetab, sizeof(u64));
 	u64 size = typetab - strtab;
 	Elf64_Sym *syms = guest_space__dup(space, symtab, nr * sizeof(*syms),
 					   MODULE_SYMBOLS_MAX * sizeof(*syms));
@@ -151,12 +168,13 @@ static bool is_unchanged(const struct guest_kernel *kernel, const struct guest_m
 {
 	struct guest_text now;
 
-	return read_identity(kernel, module->addr, &now) && !strcmp(now.name, module->text.name) &&
+	return read_identity(kernel, module->addr, module->init, &now) &&
+	       !strcmp(now.name, module->text.name) &&
 	       now.range.start == module->text.range.start && now.range.end == module->text.range.end;
 }
 
 /* The struct module whose code has @ip, or zero. */
-static u64 scan(struct guest_kernel *kernel, u64 ip)
+static u64 scan(struct guest_kernel *kernel, u64 ip, bool *init)
 {
 	u64 node = kernel->module_list;
 	int i;
@@ -165,15 +183,20 @@ static u64 scan(struct guest_kernel *kernel, u64 ip)
 		return 0;
 
 	for (i = 0; i < MODULES_MAX; i++) {
-		struct guest_range range;
+		u64 addr;
 
 		node = member(kernel, node, 0, sizeof(u64));
 		if (!node || node == kernel->module_list)
 			break;
 
-		range = read_range(kernel, node - kernel->layout.module.list);
-		if (guest_range__has(&range, ip))
-			return node - kernel->layout.module.list;
+		addr = node - kernel->layout.module.list;
+		for (int kind = 0; kind <= kernel->layout.module_init.known; kind++) {
+			struct guest_range range = read_range(kernel, addr, kind);
+
+			*init = kind;
+			if (guest_range__has(&range, ip))
+				return addr;
+		}
 	}
 
 	/* A longer list is walked less often. */
@@ -181,13 +204,13 @@ static u64 scan(struct guest_kernel *kernel, u64 ip)
 	return 0;
 }
 
-static struct guest_module *load(struct guest_kernel *kernel, u64 addr)
+static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool init)
 {
 	struct guest_module *module = zalloc(sizeof(*module)), *old, *next;
 	u64 before = kernel->space.mem->bytes_read;
 	const struct guest_range *range;
 
-	if (!module || !read_identity(kernel, addr, &module->text)) {
+	if (!module || !read_identity(kernel, addr, init, &module->text)) {
 		kernel->next_scan = kernel->now + SCAN_INTERVAL_MS;
 		free(module);
 		return NULL;
@@ -205,6 +228,7 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr)
 	}
 
 	module->addr = addr;
+	module->init = init;
 	module->checked = kernel->now;
 	read_symbols(kernel, module);
 	read_orc(kernel, module);
@@ -232,6 +256,7 @@ static struct guest_module *lookup(struct guest_kernel *kernel, u64 ip)
 struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
 {
 	struct guest_module *module = lookup(kernel, ip);
+	bool init = false;
 	u64 addr;
 
 	if (module && !module->gone && module->checked != kernel->now) {
@@ -242,8 +267,8 @@ struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
 	}
 
 	if (!module || module->gone) {
-		addr = scan(kernel, ip);
-		if (addr && load(kernel, addr))
+		addr = scan(kernel, ip, &init);
+		if (addr && load(kernel, addr, init))
 			module = lookup(kernel, ip);
 	}
 

@@ -2,12 +2,13 @@
 /*
  * rusage COMMAND...
  *
- * Print the least CPU seconds and peak MiB of three runs, whose output is lost.
+ * Print the least CPU seconds and peak MiB of $RUNS or 3 runs, whose output is lost.
  * A run that takes several seconds is steady enough, and is not repeated.
  */
 #include <err.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -16,7 +17,7 @@ int main(int argc, char **argv)
 {
 	double seconds = INFINITY, mib = INFINITY;
 
-	for (int run = 0; run < 3; run++) {
+	for (int run = 0; run < atoi(getenv("RUNS") ?: "3"); run++) {
 		struct rusage usage;
 		int status;
 
@@ -34,6 +35,6 @@ int main(int argc, char **argv)
 		if (seconds > 2)
 			break;
 	}
-	printf("%.4f %.1f\n", seconds, mib);
+	printf("%.5f %.1f\n", seconds, mib);
 	return 0;
 }

@@ -20,8 +20,13 @@ function figure(what, ours) {
 
 # Without a target, the row is there for comparison.
 function ratio(what, ours, rival, target) {
-	row(what, ours, rival,
-	    !target ? "" : target "x " (sprintf("%.2f", ours / rival) + 0 <= target ? "holds" : "MISSED"))
+	if (ours <= 0 || rival <= 0)
+		row(what, ours, 0, "NOT MEASURED")
+	else if (!target)
+		row(what, ours, rival)
+	else
+		row(what, ours, rival,
+		    target "x " (sprintf("%.2f", ours / rival) + 0 <= target ? "holds" : "MISSED"))
 }
 
 function limit(what, ours, rival, target) {

@@ -31,6 +31,14 @@ static struct sample *first, *end;
 	for (sample = first; sample < end; sample = (void *)sample + sample->header.size)	\
 		if (sample->header.type == PERF_RECORD_SAMPLE && sample->nr_regs)
 
+/* Stand-ins for util/debug.c, which would bring in the rest of perf. */
+int verbose;
+
+int eprintf(int level, int var, const char *format, ...)
+{
+	return 0;
+}
+
 static double cpu_seconds(void)
 {
 	struct timespec time;

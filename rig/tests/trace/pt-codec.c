@@ -109,10 +109,10 @@ static void decode(char **args)
 
 	status = check(pt_insn_sync_forward(decoder), "sync");
 	for (;;) {
-		/* pt_insn_time() runs ahead, to the next packet. Events do not. */
+		/* pt_insn_time() runs ahead, to the next packet. These events do not. */
 		while (status & pts_event_pending) {
 			status = check(pt_insn_event(decoder, &event, sizeof(event)), "event");
-			if (event.has_tsc)
+			if (event.type == ptev_async_branch || event.type == ptev_enabled)
 				time = event.tsc;
 		}
 		if (status & pts_eos)

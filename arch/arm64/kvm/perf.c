@@ -18,8 +18,9 @@ unsigned int kvm_arch_perf_flags(struct kvm_vcpu *vcpu)
 }
 
 /*
- * Outside a guest's hypervisor, the EL1 registers are in one known place. That
- * saves vcpu_read_sys_reg()'s search, which would cost more than the walk.
+ * The registers that the guest ran with are in one known place, and those of a
+ * virtual EL2 are there in their EL1 format. That saves vcpu_read_sys_reg()'s
+ * search, which would cost more than the walk.
  */
 #define read_el1(vcpu, reg, sysreg) \
 	(has_vhe() ? read_sysreg_s(sysreg) : ctxt_sys_reg(&(vcpu)->arch.ctxt, reg))
@@ -46,7 +47,7 @@ bool kvm_arch_perf_snapshot(struct kvm_vcpu *vcpu, struct kvm_perf_cpu *cpu)
 	u64 sctlr, tcr;
 
 	cpu->is_32bit = vcpu_mode_is_32bit(vcpu);
-	if (vcpu_el1_is_32bit(vcpu) || is_hyp_ctxt(vcpu))
+	if (vcpu_el1_is_32bit(vcpu))
 		return false;
 
 	sctlr = read_el1(vcpu, SCTLR_EL1, SYS_SCTLR_EL12);

@@ -20,10 +20,14 @@ static bool is_exact(struct stack_guest *g, const struct perf_sample *sample,
 	u16 mode = g->cfg.user ? PERF_RECORD_MISC_GUEST_USER : PERF_RECORD_MISC_GUEST_KERNEL;
 	u32 flags = g->cfg.mode->flags;
 	u8 end = sample->info.chain_end;
+	u16 info = PERF_GUEST_VALID;
 
-	if (perf_sample_mode(sample) != mode || sample->info.vcpu_idx ||
-	    sample->info.flags !=
-	    (PERF_GUEST_VALID | (flags & STACK_MODE_32BIT ? PERF_GUEST_32BIT : 0)))
+	if (!max_callers)
+		info |= PERF_GUEST_PROTECTED;
+	else if (flags & STACK_MODE_32BIT)
+		info |= PERF_GUEST_32BIT;
+
+	if (perf_sample_mode(sample) != mode || sample->info.vcpu_idx || sample->info.flags != info)
 		return false;
 
 	if (!max_callers || (flags & STACK_MODE_IP_ONLY))

@@ -56,6 +56,8 @@ static struct perf_event_attr plain_attr(void)
 
 	attr.guest_callchain = 0;
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
+	/* Without frame pointers, that walk can outlast the period on a slow host. */
+	attr.exclude_callchain_user = 1;
 	attr.sample_period = PERIOD;
 	return attr;
 }

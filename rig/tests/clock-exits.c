@@ -26,11 +26,12 @@ extern const char exiting[];
 static __attribute__((noipa)) void leave(void *device)
 {
 #if defined(__x86_64__)
-	asm volatile("xor %%eax, %%eax; exiting: cpuid" ::: "eax", "ebx", "ecx", "edx");
+	asm volatile("xor %%eax, %%eax; .globl exiting; exiting: cpuid"
+		     ::: "eax", "ebx", "ecx", "edx");
 #elif defined(__aarch64__)
-	asm volatile("exiting: ldr w9, [%0]" :: "r"(device) : "x9");
+	asm volatile(".globl exiting; exiting: ldr w9, [%0]" :: "r"(device) : "x9");
 #else
-	asm volatile("exiting: lw t0, (%0)" :: "r"(device) : "t0");
+	asm volatile(".globl exiting; exiting: lw t0, (%0)" :: "r"(device) : "t0");
 #endif
 }
 

@@ -158,7 +158,7 @@ static int place_by_records(struct guest_merge *merge, struct merged_guest *gues
 	if (fit == GUEST_FIT_TWICE) {
 		pr_err("%s maps to two stretches of host time: the counter of VM %s was set back.\n"
 		       "Record without a reboot or restore, or choose with --guest-data=%s,%d,OFFSET;\n"
-		       "'perf report -D' shows the offsets as PERF_RECORD_GUEST_VCPU.\n",
+		       "'perf script --show-vcpu-events' lists the offsets.\n",
 		       guest->path, vm_name(merge, guest->vm), guest->path, guest->vm->pid);
 		return -EINVAL;
 	}

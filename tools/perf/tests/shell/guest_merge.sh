@@ -191,6 +191,8 @@ test_offset_changes() {
 	refused 'maps to two stretches of host time' guest.data
 	merge guest.data,100,$((-18 * s))
 	same 123 "$(guest_times)"
+	script -F time --show-vcpu-events > out
+	has out "120.0+: PERF_RECORD_GUEST_VCPU 100/101: .* offset $(printf %#x $((-18 * s))) "
 }
 
 test_which_vm() {

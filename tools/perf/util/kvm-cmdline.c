@@ -24,27 +24,28 @@ static int option__ignore(const struct option *opt __maybe_unused,
 	return 0;
 }
 
-/* Options with the syntax of @options, but no effect. */
-static struct option *options__inert(const struct option *options)
+/* An option with the syntax of @opt, but no effect. */
+static struct option option__inert(struct option opt)
 {
-	struct option *inert;
+	if (opt.type == OPTION_GROUP)
+		return opt;
+
+	if (!option__takes_value(&opt))
+		opt.flags |= PARSE_OPT_NOARG;
+	opt.flags &= ~PARSE_OPT_NOBUILD;
+	opt.type = OPTION_CALLBACK;
+	opt.callback = option__ignore;
+	opt.set = NULL;
+	return opt;
+}
+
+static size_t options__nr(const struct option *options)
+{
 	size_t nr = 0;
 
 	while (options[nr].type != OPTION_END)
 		nr++;
-
-	inert = memdup(options, (nr + 1) * sizeof(*options));
-	for (struct option *opt = inert; opt && opt->type != OPTION_END; opt++) {
-		if (opt->type == OPTION_GROUP)
-			continue;
-		if (!option__takes_value(opt))
-			opt->flags |= PARSE_OPT_NOARG;
-		opt->flags &= ~PARSE_OPT_NOBUILD;
-		opt->type = OPTION_CALLBACK;
-		opt->callback = option__ignore;
-		opt->set = NULL;
-	}
-	return inert;
+	return nr;
 }
 
 /* Where the workload starts, after a verb's @options mixed with @kvm_options. */
@@ -52,21 +53,22 @@ int kvm_cmdline__workload(int argc, const char **argv, const struct option *opti
 			  const struct option *kvm_options, const char * const *usage)
 {
 	const char **copy = memdup(argv, (argc + 1) * sizeof(*argv));
-	struct option *verb = options__inert(options);
-	struct option *kvm = options__inert(kvm_options);
+	size_t nr = options__nr(options) + options__nr(kvm_options);
+	struct option *all = calloc(nr + 1, sizeof(*all)), *next = all;
 	int ret = -ENOMEM;
 
-	if (copy && verb && kvm) {
-		struct option *end = verb;
-
-		while (end->type != OPTION_END)
-			end++;
-		end->parent = kvm;
-		ret = argc - parse_options(argc, copy, verb, usage, PARSE_OPT_STOP_AT_NON_OPTION);
+	/* In one table, so that --guest is not taken to abbreviate an option of the verb. */
+	if (copy && all) {
+		for (; options->type != OPTION_END; options++)
+			*next++ = option__inert(*options);
+		for (; kvm_options->type != OPTION_END; kvm_options++) {
+			if (!kvm_options->short_name)
+				*next++ = option__inert(*kvm_options);
+		}
+		ret = argc - parse_options(argc, copy, all, usage, PARSE_OPT_STOP_AT_NON_OPTION);
 	}
 
-	free(kvm);
-	free(verb);
+	free(all);
 	free(copy);
 	return ret;
 }

@@ -12,14 +12,15 @@ test_option_places() {
 	guest_profile cpu-clock | guest_data perf.data.guest
 	run perf kvm --host --guestkallsyms=kallsyms report --stdio -s sym
 	has out '40.00% +\[g\] guest_leaf'
-	mv out expected
+	# The tip is random.
+	grep -v Tip: out > expected
 	for args in "report --host --guestkallsyms=kallsyms --stdio -s sym" \
 		"rep --stdio --guestkallsyms kallsyms -s sym --host" \
 		"--guestkallsyms kallsyms report --stdio --guest --host -s sym" \
 		"report --no-guestmount --host --stdio -s sym --guestkallsyms kallsyms"; do
 		# shellcheck disable=SC2086
 		run perf kvm $args
-		same "$(cat expected)" "$(cat out)"
+		same "$(cat expected)" "$(grep -v Tip: out)"
 	done
 
 	perf kvm report --guestkallsyms > out 2> err && fail "no value was accepted"

@@ -86,16 +86,16 @@ static void calls(void)
 
 static void faults(void)
 {
-	for (;;) {
+	for (unsigned int round = 0; ; round++) {
 		char *area = mmap(NULL, CHUNK, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		if (area == MAP_FAILED)
 			err(1, "mmap");
-		for (int i = 0; i < CHUNK / 2; i += PAGE)
-			area[i] = 1;
-		/* These faults interrupt the kernel. */
-		if (getrandom(area + CHUNK / 2, CHUNK / 2, GRND_INSECURE) < 0)
+		/* Every other time, the faults interrupt the kernel. */
+		if (round % 2 && getrandom(area, CHUNK, GRND_INSECURE) < 0)
 			err(1, "getrandom");
+		for (int i = 0; i < CHUNK; i += PAGE)
+			area[i] = 1;
 		munmap(area, CHUNK);
 	}
 }

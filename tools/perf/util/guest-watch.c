@@ -28,6 +28,8 @@
 #include "time-utils.h"
 
 #define RETRY_MS	20
+#define RETRY_MAX_MS	1000
+#define SPARE_ATTEMPTS	4
 /* A read populates RAM that the guest never touched, so give up in the end. */
 #define COSTLY_MISSES_MAX	8
 /* What one VM may add to the cache. An image counts for something even if it is there. */
@@ -99,7 +101,15 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	struct guest_kernel *kernel;
 	const char *why;
 
-	if (start < vm->next_attempt || vm->costly_misses == COSTLY_MISSES_MAX)
+	if (vm->costly_misses == COSTLY_MISSES_MAX)
+		return false;
+
+	/* A sample that has waited may have a root that is gone, and the next one not. */
+	if (start >= vm->next_attempt)
+		vm->spare_attempts = SPARE_ATTEMPTS;
+	else if (vm->spare_attempts && space->root != vm->missed_root)
+		vm->spare_attempts--;
+	else
 		return false;
 
 	vm->mem.error = 0;
@@ -108,7 +118,8 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 
 	/* No guest gets to keep perf from the others' samples for long. */
 	if (!kernel) {
-		vm->next_attempt = start + max((u64)RETRY_MS, 10 * took);
+		vm->next_attempt = start + took + RETRY_MS + min_t(u64, RETRY_MAX_MS, (10 * took));
+		vm->missed_root = space->root;
 		vm->costly_misses += vm->mem.bytes_read - before > SZ_1M;
 		if (!vm->kernel)
 			vm->why = why;
@@ -118,6 +129,7 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 
 	vm->costly_misses = 0;
 	vm->old_mark = vm->kernel ? vm->kernel->marks[0].value : 0;
+	vm->spare_attempts = 0;
 	guest_kernel__delete(vm->kernel);
 	vm->kernel = kernel;
 	vm->boots++;

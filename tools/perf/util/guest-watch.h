@@ -28,6 +28,8 @@ struct perf_sample;
  * @now: The time of this round of samples, in milliseconds.
  * @verified: The last round in which @kernel was compared with a paging root.
  * @next_attempt: No kernel is looked for until then.
+ * @spare_attempts: Except this often, from other roots than @missed_root.
+ * @missed_root: Where the last attempt failed.
  * @costly_misses: Attempts in a row that read much and found nothing.
  * @first_seen: When its first sample was looked at, or zero.
  * @why: What was in the way.
@@ -44,7 +46,8 @@ struct guest_watch {
 	u32 boots, serial;
 	u64 old_mark, stored;
 	u64 now, verified, next_attempt, first_seen;
-	unsigned int costly_misses;
+	u64 missed_root;
+	unsigned int spare_attempts, costly_misses;
 	const char *why;
 	u64 replaced;
 	bool shared, told;

@@ -205,6 +205,8 @@ static void find_landmarks(struct guest_kernel *kernel)
 	struct guest_landmarks *at = &kernel->landmarks;
 
 	kernel->init_text = guest_symtab__between(symtab, "_sinittext", "_einittext");
+	at->switch_to = guest_symtab__span(symtab, "__switch_to", "__switch_to");
+	at->switch_to_asm = guest_symtab__span(symtab, "__switch_to_asm", "__switch_to_asm");
 
 	switch (kernel->space.arch) {
 	case GUEST_ARCH_X86:

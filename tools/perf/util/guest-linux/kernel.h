@@ -44,6 +44,8 @@ struct guest_landmarks {
 	struct guest_range entry;
 	/* Parts of that, on arm64 and riscv. */
 	struct guest_range user_entry, user_exit, kernel_exit;
+	/* Where the current task and the stack in use disagree. */
+	struct guest_range switch_to, switch_to_asm;
 	/* Where a new task begins. */
 	struct guest_range fork;
 	/* x86: before SYSCALL has saved anything. */

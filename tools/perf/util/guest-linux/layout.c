@@ -138,11 +138,23 @@ static void parse_module(struct guest_layout *layout, const struct btf *btf)
 		     field(btf, type, "arch.orc_unwind", 8, &orc->entries);
 }
 
+/* libbpf checks that the types are aligned after the header, but not the header's length. */
+static bool is_aligned(const void *data, size_t size)
+{
+	struct btf_header header;
+
+	if (size < sizeof(header))
+		return false;
+
+	memcpy(&header, data, sizeof(header));
+	return header.magic == BTF_MAGIC && !(header.hdr_len % sizeof(u32));
+}
+
 bool guest_layout__parse(struct guest_layout *layout, const void *data, size_t size)
 {
 	/* libbpf would quote the guest's strings. */
 	libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct btf *btf = btf__new(data, size);
+	struct btf *btf = is_aligned(data, size) ? btf__new(data, size) : NULL;
 	const struct btf_type *type;
 
 	memset(layout, 0, sizeof(*layout));

@@ -108,3 +108,14 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 		task->comm[i] = '\0';
 	return GUEST_READS_TASK;
 }
+
+/* Whether the frames at @ips are between two tasks, so that the name could be the other's. */
+bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ips, u32 nr)
+{
+	for (u32 i = 0; i < nr; i++) {
+		if (guest_range__has(&kernel->landmarks.switch_to, ips[i]) ||
+		    guest_range__has(&kernel->landmarks.switch_to_asm, ips[i]))
+			return true;
+	}
+	return false;
+}

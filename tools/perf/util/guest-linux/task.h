@@ -25,5 +25,6 @@ void guest_kernel__plan_reads(const struct guest_kernel *kernel, struct perf_gue
 enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *kernel,
 						   const u64 *regs, const u64 *values, u64 nr,
 						   struct guest_linux_task *task);
+bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ips, u32 nr);
 
 #endif /* __PERF_GUEST_LINUX_TASK_H */

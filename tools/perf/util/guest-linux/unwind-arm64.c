@@ -52,6 +52,23 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 	       PERF_GUEST_END_NONE : PERF_GUEST_END_BAD_FRAME;
 }
 
+static int follow_record(struct guest_unwind *unwind, struct frame *frame)
+{
+	u64 record = frame->fp, next, ra;
+
+	if (!guest_unwind__peek(unwind, record, &next) ||
+	    !guest_unwind__peek(unwind, record + sizeof(u64), &ra))
+		return PERF_GUEST_END_UNMAPPED;
+	if (record < frame->sp)
+		return PERF_GUEST_END_LOOP;
+	/* The idle tasks begin with an empty record. */
+	if (!next && !ra)
+		return PERF_GUEST_END_ROOT;
+
+	*frame = (struct frame){ .pc = strip(unwind, ra), .fp = next, .sp = record + 2 * sizeof(u64) };
+	return PERF_GUEST_END_NONE;
+}
+
 /* The second half of a table of vectors is for exceptions from a lower level. */
 static bool in_user_vectors(u64 table, u64 pc)
 {
@@ -74,14 +91,19 @@ static int leave_entry(struct guest_unwind *unwind, struct frame *frame, u64 pc)
 	if (layout->stackframe.known && (outermost || guest_range__has(&at->kernel_exit, pc)))
 		return leave_pt_regs(unwind, frame, frame->sp, user);
 
-	return user ? PERF_GUEST_END_ROOT : PERF_GUEST_END_UNSUPPORTED;
+	if (user)
+		return PERF_GUEST_END_ROOT;
+
+	/* Only ELR_EL1 knows what was interrupted, but its frame pointer is still there. */
+	if (layout->stackframe.known && frame->fp != frame->sp + layout->stackframe.offset)
+		return follow_record(unwind, frame);
+	return PERF_GUEST_END_UNSUPPORTED;
 }
 
 static int step(struct guest_unwind *unwind, struct frame *frame)
 {
 	const struct guest_landmarks *at = &unwind->kernel->landmarks;
-	u64 pc = frame->pc - !frame->interrupted, record = frame->fp, next, ra = 0;
-	bool readable;
+	u64 pc = frame->pc - !frame->interrupted, link = strip(unwind, frame->lr), ra = 0;
 	u32 insn;
 
 	/* Mitigations put other vectors in front of the kernel's own. */
@@ -89,31 +111,15 @@ static int step(struct guest_unwind *unwind, struct frame *frame)
 	    pc - unwind->regs[PERF_GUEST_ARM64_VBAR_EL1] < VECTORS_SIZE)
 		return leave_entry(unwind, frame, pc);
 
-	readable = guest_unwind__peek(unwind, record, &next) &&
-		   guest_unwind__peek(unwind, record + sizeof(u64), &ra);
-	ra = strip(unwind, ra);
-
-	if (frame->interrupted) {
-		u64 link = strip(unwind, frame->lr);
-
+	guest_unwind__peek(unwind, frame->fp + sizeof(u64), &ra);
+	if (frame->interrupted && link != strip(unwind, ra) &&
+	    guest_unwind__left_by_call(unwind, pc, link, &insn) && (IS_BL(insn) || IS_BLR(insn))) {
+		frame->pc = link;
 		frame->interrupted = false;
-		if (link != ra && guest_unwind__left_by_call(unwind, pc, link, &insn) &&
-		    (IS_BL(insn) || IS_BLR(insn))) {
-			frame->pc = link;
-			return PERF_GUEST_END_NONE;
-		}
+		return PERF_GUEST_END_NONE;
 	}
 
-	if (!readable)
-		return PERF_GUEST_END_UNMAPPED;
-	if (record < frame->sp)
-		return PERF_GUEST_END_LOOP;
-	/* The idle tasks begin with an empty record. */
-	if (!next && !ra)
-		return PERF_GUEST_END_ROOT;
-
-	*frame = (struct frame){ .pc = ra, .fp = next, .sp = record + 2 * sizeof(u64) };
-	return PERF_GUEST_END_NONE;
+	return follow_record(unwind, frame);
 }
 
 int guest_unwind__arm64(struct guest_unwind *unwind)

@@ -1,42 +1,54 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A PMU that samples from NMI, for testing on machines that have no real one.
- * A timer on each CPU sends the NMIs to the next CPU, since one that a CPU sent
+ * A timer on the next CPU sends each CPU its NMIs, since one that a CPU sent
  * itself would only ever hit the sender. The period is in nanoseconds.
  */
 #include <linux/cpu.h>
 #include <linux/hrtimer.h>
+#include <linux/irq_work.h>
 #include <linux/perf_event.h>
 
 #include <asm/apic.h>
 #include <asm/nmi.h>
 
 #define MIN_PERIOD	(10 * NSEC_PER_USEC)
-#define IDLE_PERIOD	NSEC_PER_MSEC
 
 struct test_cpu {
 	struct perf_event *event;
 	/* That event's period while it runs, else 0. */
 	unsigned long period;
 	bool nmi_sent;
+	unsigned int cpu;
+	/* These run on the sender. */
+	struct irq_work start;
 	struct hrtimer timer;
 };
 
 static DEFINE_PER_CPU(struct test_cpu, test_cpus);
-static DEFINE_MUTEX(users_mutex);
-static unsigned int users;
 
 static enum hrtimer_restart send_nmi(struct hrtimer *timer)
 {
-	unsigned int cpu = cpumask_next_wrap(smp_processor_id(), cpu_online_mask);
-	struct test_cpu *target = per_cpu_ptr(&test_cpus, cpu);
+	struct test_cpu *target = container_of(timer, struct test_cpu, timer);
 	unsigned long period = READ_ONCE(target->period);
 
-	if (period && !xchg(&target->nmi_sent, true))
-		__apic_send_IPI(cpu, NMI_VECTOR);
+	if (!period)
+		return HRTIMER_NORESTART;
 
-	hrtimer_forward_now(timer, period ?: IDLE_PERIOD);
+	if (!xchg(&target->nmi_sent, true))
+		__apic_send_IPI(target->cpu, NMI_VECTOR);
+
+	hrtimer_forward_now(timer, period);
 	return HRTIMER_RESTART;
+}
+
+static void start_timer(struct irq_work *work)
+{
+	struct test_cpu *target = container_of(work, struct test_cpu, start);
+
+	if (!hrtimer_active(&target->timer))
+		hrtimer_start(&target->timer, READ_ONCE(target->period),
+			      HRTIMER_MODE_REL_PINNED_HARD);
 }
 
 static int handle_nmi(unsigned int type, struct pt_regs *regs)
@@ -59,24 +71,6 @@ static int handle_nmi(unsigned int type, struct pt_regs *regs)
 	return NMI_HANDLED;
 }
 
-static void start_timer(void *unused)
-{
-	hrtimer_start(&this_cpu_ptr(&test_cpus)->timer, IDLE_PERIOD, HRTIMER_MODE_REL_PINNED_HARD);
-}
-
-static void test_event_destroy(struct perf_event *event)
-{
-	int cpu;
-
-	guard(mutex)(&users_mutex);
-
-	if (--users)
-		return;
-
-	for_each_possible_cpu(cpu)
-		hrtimer_cancel(&per_cpu(test_cpus, cpu).timer);
-}
-
 static int test_event_init(struct perf_event *event)
 {
 	if (event->attr.type != event->pmu->type)
@@ -89,20 +83,17 @@ static int test_event_init(struct perf_event *event)
 	if (num_online_cpus() < 2 || has_branch_stack(event))
 		return -EOPNOTSUPP;
 
-	guard(mutex)(&users_mutex);
-
-	if (!users++)
-		on_each_cpu(start_timer, NULL, true);
-
-	event->destroy = test_event_destroy;
 	return 0;
 }
 
 static void test_event_start(struct perf_event *event, int flags)
 {
+	struct test_cpu *cpu = this_cpu_ptr(&test_cpus);
+
 	/* The NMI handler may use the event as soon as it sees a period. */
 	barrier();
-	this_cpu_write(test_cpus.period, event->hw.sample_period);
+	WRITE_ONCE(cpu->period, event->hw.sample_period);
+	irq_work_queue_on(&cpu->start, cpumask_next_wrap(cpu->cpu, cpu_online_mask));
 }
 
 static void test_event_stop(struct perf_event *event, int flags)
@@ -145,9 +136,14 @@ static int __init test_nmi_init(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		hrtimer_setup(&per_cpu(test_cpus, cpu).timer, send_nmi, CLOCK_MONOTONIC,
+	for_each_possible_cpu(cpu) {
+		struct test_cpu *target = per_cpu_ptr(&test_cpus, cpu);
+
+		target->cpu = cpu;
+		target->start = IRQ_WORK_INIT_HARD(start_timer);
+		hrtimer_setup(&target->timer, send_nmi, CLOCK_MONOTONIC,
 			      HRTIMER_MODE_REL_PINNED_HARD);
+	}
 
 	return register_nmi_handler(NMI_LOCAL, handle_nmi, 0, "test_nmi") ?:
 	       perf_pmu_register(&test_pmu, "test_nmi", -1);

@@ -14,7 +14,7 @@
 
 /* Offsets in the page of data. */
 enum { LIST = 0, ORC_IPS = 64, ORC = 128, MODULE = 256, SYMTAB = 512, STRTAB = 600, TYPETAB = 620,
-       MODULE_ORC_IPS = 640, MODULE_ORC = 656 };
+	MODULE_ORC_IPS = 640, MODULE_ORC = 656 };
 
 struct module {
 	u64 state, next;
@@ -46,10 +46,12 @@ size_t fake_btf(u8 *to)
 	struct btf *btf = btf__new_empty();
 	int word = btf__add_int(btf, "long", 8, 0), name = btf__add_array(btf, word, word, 7);
 	int list = add_struct(btf, "list_head", 8, word, (const char *[]){ "next", NULL });
-	int memory = add_struct(btf, "module_memory", 16, word, (const char *[]){ "base", "size", NULL });
+	int memory = add_struct(btf, "module_memory", 16, word, (const char *[]){ "base", "size",
+				NULL });
 	int memories = btf__add_array(btf, word, memory, 1);
 	int kallsyms = add_struct(btf, "mod_kallsyms", 32, word,
-				  (const char *[]){ "symtab", "num_symtab", "strtab", "typetab", NULL });
+				  (const char *[]){ "symtab", "num_symtab", "strtab", "typetab",
+				  NULL });
 	int arch = add_struct(btf, "mod_arch_specific", 24, word,
 			      (const char *[]){ "num_orcs", "orc_unwind_ip", "orc_unwind", NULL });
 	int ids = add_struct(btf, NULL, 16, word, (const char *[]){ "pid", "tgid", NULL });
@@ -104,10 +106,13 @@ static void put_kallsyms(u8 *start, size_t btf_size, enum kallsyms_style style)
 	struct symbol syms[NR_SYMBOLS] = {
 		{ ADDR(TEXT), "T_stext" }, { ADDR(RODATA), "T_etext" },
 		{ ADDR(TEXT), "Tvectors" }, { ADDR(TEXT) + 0x800, "T__entry_text_start" },
-		{ ADDR(TEXT) + 0x800, "Thandle_exception" }, { ADDR(TEXT) + 0x800, "tel0t_64_sync" },
+		{ ADDR(TEXT) + 0x800, "Thandle_exception" }, { ADDR(TEXT) + 0x800,
+		"tel0t_64_sync" },
 		{ ADDR(TEXT) + 0x820, "tel0t_32_error" }, { ADDR(TEXT) + 0x840, "tret_to_kernel" },
-		{ ADDR(TEXT) + 0x860, "tret_to_user" }, { ADDR(TEXT) + 0x860, "Tret_from_exception" },
-		{ ADDR(TEXT) + 0x880, "T__entry_text_end" }, { ADDR(TEXT) + 0x880, "Tret_from_fork" },
+		{ ADDR(TEXT) + 0x860, "tret_to_user" }, { ADDR(TEXT) + 0x860,
+		"Tret_from_exception" },
+		{ ADDR(TEXT) + 0x880, "T__entry_text_end" }, { ADDR(TEXT) + 0x880,
+		"Tret_from_fork" },
 		{ ADDR(TEXT) + 0x900, "T__x86_indirect_thunk_rax" },
 		{ ADDR(TEXT) + 0x920, "T__x86_indirect_thunk_r15" },
 		{ ADDR(TEXT) + 0x940, "T__x86_return_thunk" }, { ADDR(TEXT) + 0xa00, "Tleaf" },
@@ -132,7 +137,8 @@ static void put_kallsyms(u8 *start, size_t btf_size, enum kallsyms_style style)
 
 	if (style == OFFSETS_FIRST)
 		at = put_offsets(start, at, syms, style);
-	at = names = align(start, put(at, NR_SYMBOLS, 4), style);
+	names = align(start, put(at, NR_SYMBOLS, 4), style);
+	at = names;
 	for (int i = 0; i < NR_SYMBOLS; i++) {
 		size_t len = strlen(syms[i].name);
 
@@ -182,7 +188,7 @@ static void put_data(u8 *data, enum guest_orc_format format)
 	put(data + LIST, ADDR(DATA) + MODULE + offsetof(struct module, next), 8);
 	memcpy(data + MODULE, &module, sizeof(module));
 	memcpy(data + SYMTAB, syms, sizeof(syms));
-	strcpy((char *)data + STRTAB + 1, "in\033[m/odule\n");
+	memcpy(data + STRTAB + 1, "in\033[m/odule\n", 13);
 	data[TYPETAB + 1] = 't';
 
 	put_orc(data, ORC_IPS, ORC, 0, ADDR(TEXT) + 0x800, 0, 1, format);

@@ -30,7 +30,8 @@ static void (*target)(const u8 *data, size_t size);
 
 /* The VMM is this process, and ASan sees what is asked of it. */
 ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *to, unsigned long nr_to,
-				const struct iovec *from, unsigned long nr_from, unsigned long flags)
+				const struct iovec *from, unsigned long nr_from,
+				unsigned long flags)
 {
 	assert((u8 *)from->iov_base >= guest.ram &&
 	       (u8 *)from->iov_base + from->iov_len <= guest.ram + sizeof(guest.ram));
@@ -91,7 +92,8 @@ static int unwind_sample(struct guest_kernel *kernel, struct guest_unwind *unwin
 	int end;
 
 	*unwind = (struct guest_unwind){
-		kernel, guest.sample.regs, guest.sample.stack, sizeof(guest.sample.stack), ips, FRAMES
+		kernel, guest.sample.regs, guest.sample.stack, sizeof(guest.sample.stack), ips,
+		FRAMES
 	};
 	end = guest_unwind__run(unwind);
 
@@ -157,7 +159,8 @@ static void fuzz_btf(const u8 *data, size_t size)
 static void fuzz_orc(const u8 *data, size_t size)
 {
 	u32 nr = size / (sizeof(s32) + GUEST_ORC_ENTRY_SIZE);
-	struct guest_orc orc = { ADDR(DATA), malloc(nr * 4), malloc(nr * GUEST_ORC_ENTRY_SIZE), nr };
+	struct guest_orc orc = { ADDR(DATA), malloc(nr * 4), malloc(nr * GUEST_ORC_ENTRY_SIZE),
+				 nr };
 	enum guest_orc_format format;
 
 	take(orc.ips, nr * sizeof(s32), &data, &size);
@@ -165,7 +168,8 @@ static void fuzz_orc(const u8 *data, size_t size)
 	format = guest_orc__format(&orc);
 
 	for (u32 i = 0; format && i < nr; i++) {
-		struct guest_orc_rule rule = guest_orc__find(&orc, format, orc.addr + 4 * i + orc.ips[i]);
+		struct guest_orc_rule rule =
+			guest_orc__find(&orc, format, orc.addr + 4 * i + orc.ips[i]);
 
 		assert(rule.type <= GUEST_ORC_IRET_REGS && rule.sp_base <= GUEST_ORC_BASE_INVALID);
 	}
@@ -265,7 +269,8 @@ static void write_seeds(const struct guest_kernel *kernel)
 	memset(buf, 0, sizeof(buf));
 	memcpy(buf, &guest.sample, sizeof(guest.sample));
 	if (orc->nr)
-		memcpy(buf + sizeof(guest.sample) + 1, orc->entries, orc->nr * GUEST_ORC_ENTRY_SIZE);
+		memcpy(buf + sizeof(guest.sample) + 1, orc->entries,
+		       orc->nr * GUEST_ORC_ENTRY_SIZE);
 	write_seed("unwind", buf, sizeof(guest.sample) + 1 + orc->nr * GUEST_ORC_ENTRY_SIZE);
 
 	if (orc->nr) {
@@ -275,7 +280,8 @@ static void write_seeds(const struct guest_kernel *kernel)
 	}
 }
 
-static void check_seed(enum guest_arch arch, enum kallsyms_style style, enum guest_orc_format format)
+static void check_seed(enum guest_arch arch, enum kallsyms_style style,
+		       enum guest_orc_format format)
 {
 	struct guest_kernel *kernel;
 	struct guest_unwind unwind;
@@ -283,7 +289,8 @@ static void check_seed(enum guest_arch arch, enum kallsyms_style style, enum gue
 
 	fake_guest(&guest, arch, style, format);
 	kernel = find_kernel();
-	assert(kernel && kernel->core.symtab.nr == NR_SYMBOLS && !guest_kernel__shortcoming(kernel));
+	assert(kernel && kernel->core.symtab.nr == NR_SYMBOLS &&
+	       !guest_kernel__shortcoming(kernel));
 	assert(guest_symtab__addr(&kernel->core.symtab, "leaf") == ADDR(TEXT) + 0xa00);
 	assert(kernel->layout.task.tgid == 16 && kernel->layout.task.comm == 32);
 	assert(arch != GUEST_ARCH_X86 || kernel->orc_format == format);

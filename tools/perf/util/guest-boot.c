@@ -151,14 +151,15 @@ static struct map *load_image(struct machine *machine, const struct guest_image 
 		if (!file.data && !boot->told) {
 			ui__warning("VM %s: %s is missing or damaged.\n%s\n",
 				    perf_env__vm_name(machine_env(machine), machine->pid), path,
-				    "Bring its symbols along from where it was recorded, with 'perf archive'.");
+				    "Bring it from the recording host with 'perf archive'.");
 			boot->told = true;
 		}
 	}
 
 	scnprintf(name, sizeof(name), "[%s]", image->name);
 	map = guest_symbols__new_map(machine, module ? name : machine->mmap_name,
-				     file.data ? &file : NULL, image->base, image->start, image->end);
+				     file.data ? &file : NULL, image->base, image->start,
+				     image->end);
 	free(file.data);
 
 	if (map && module)
@@ -272,7 +273,8 @@ static int map_truncated(struct machine *machine, struct guest_boot *boot)
 	if (!boot->truncated) {
 		map = guest_symbols__new_map(machine, TRUNCATED_NAME, NULL, 0, TRUNCATED_IP,
 					     TRUNCATED_IP + 1);
-		sym = map ? symbol__new(TRUNCATED_IP, 1, STB_GLOBAL, STT_FUNC, TRUNCATED_NAME) : NULL;
+		sym = map ? symbol__new(TRUNCATED_IP, 1, STB_GLOBAL, STT_FUNC, TRUNCATED_NAME) :
+		      NULL;
 		if (!sym) {
 			map__put(map);
 			return -ENOMEM;

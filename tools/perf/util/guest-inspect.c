@@ -69,7 +69,7 @@ struct guest_inspect {
 	struct evlist *evlist;
 	struct perf_env *env;
 	enum guest_arch arch;
-	struct mutex lock;
+	struct mutex lock;	/* for the members below */
 	struct intlist *vms;
 	u32 sent;
 	struct strbuf filtered;
@@ -122,10 +122,10 @@ static bool may_inspect(const struct guest_inspect_opts *opts, struct evlist *ev
 	      guest_abi__check(GUEST_ABI_READS) ?: guest_abi__check(GUEST_ABI_STACK);
 	if (err == -EACCES || err == -EPERM)
 		ui__warning("Reading guests' memory takes CAP_PERFMON and no lockdown.\n"
-			    "Their callers now come from frame pointers, and symbols only from files.\n");
+			    "Callers now come from frame pointers, symbols from files.\n");
 
 	if (!err && overwrite && !opts->live) {
-		ui__warning("Guests' memory is not read with --overwrite: it changes while samples wait.\n");
+		ui__warning("With --overwrite, guests' memory is not read.\n");
 		return false;
 	}
 	return !err;
@@ -159,7 +159,7 @@ int guest_inspect__new(struct guest_inspect **result, const struct guest_inspect
 	if (!may_inspect(opts, evlist)) {
 		if (!opts->raw)
 			return 0;
-		pr_err("--guest-raw needs an event that samples guests, and the means to inspect them.\n");
+		pr_err("--guest-raw needs guests that perf may inspect.\n");
 		return -EINVAL;
 	}
 
@@ -297,7 +297,8 @@ static void digest_sample(struct guest_inspect *inspect, const struct perf_sampl
 	known = guest_watch__identify(vm, sample, now, &task);
 	if (inspect->opts.live && (vm->kernel || now > vm->first_seen + LIVE_PATIENCE_MS))
 		guest_watch__explain(vm);
-	if (vm->kernel && in_kernel && sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_STACK) {
+	if (vm->kernel && in_kernel &&
+	    sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_STACK) {
 		nr = unwind_sample(vm, sample, known, digest);
 		ips = digest->ips + 1;
 		known = digest->nr_ips;
@@ -327,7 +328,8 @@ static int add_digested(struct strbuf *out, const union perf_event *event,
 			const struct perf_sample *sample, const struct digest *digest, bool raw)
 {
 	bool has_stack = sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_STACK;
-	size_t state = (1 + sample->guest_regs.nr + has_stack) * sizeof(u64) + sample->guest_stack.size;
+	size_t state = (1 + sample->guest_regs.nr + has_stack) * sizeof(u64) +
+		       sample->guest_stack.size;
 	size_t reads = (1 + sample->guest_reads.nr) * sizeof(u64), start = out->len;
 	const void *from = event, *regs = from + event->header.size - reads - state;
 	const u64 none[2] = {};
@@ -474,7 +476,8 @@ static int push_digested(struct mmap *map, void *to, void *buf, size_t size)
 			break;
 
 		note_memslots(inspect, event);
-		err = is_guest_sample(event) ? add_sample(inspect, inspect->evlist, event, now, out) :
+		err = is_guest_sample(event) ?
+		      add_sample(inspect, inspect->evlist, event, now, out) :
 					       strbuf_add(out, event, event->header.size);
 		done += event->header.size;
 	}
@@ -489,7 +492,8 @@ static int push_digested(struct mmap *map, void *to, void *buf, size_t size)
 }
 
 /* As perf_mmap__push(), which it is if @inspect is NULL. */
-int guest_inspect__push(struct guest_inspect *inspect, struct mmap *map, void *to, mmap_push_fn push)
+int guest_inspect__push(struct guest_inspect *inspect, struct mmap *map, void *to,
+			mmap_push_fn push)
 {
 	struct pusher pusher = { inspect, push, to, STRBUF_INIT, STRBUF_INIT };
 	int ret;

@@ -33,10 +33,12 @@ struct guest_inspect_opts {
 typedef int (*mmap_push_fn)(struct mmap *map, void *to, void *buf, size_t size);
 
 int guest_inspect__new(struct guest_inspect **inspect, const struct guest_inspect_opts *opts,
-		       struct evlist *evlist, struct record_opts *record_opts, struct perf_env *env);
+		       struct evlist *evlist, struct record_opts *record_opts,
+		       struct perf_env *env);
 void guest_inspect__delete(struct guest_inspect *inspect);
 void guest_inspect__warm_up(struct guest_inspect *inspect, struct target *target);
-int guest_inspect__push(struct guest_inspect *inspect, struct mmap *map, void *to, mmap_push_fn push);
+int guest_inspect__push(struct guest_inspect *inspect, struct mmap *map, void *to,
+			mmap_push_fn push);
 union perf_event *guest_inspect__filter(struct guest_inspect *inspect, union perf_event *event);
 void guest_inspect__explain(struct guest_inspect *inspect);
 

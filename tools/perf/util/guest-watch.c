@@ -65,9 +65,10 @@ void guest_watch__explain(struct guest_watch *vm)
 	if (vm->kernel)
 		tell(vm, "%s", vm->why);
 	else if (vm->mem.error == EPERM)
-		tell(vm, "its kernel is unknown, as reading its memory takes the right to ptrace its VMM");
+		tell(vm, "its kernel is unknown, as you may not ptrace its VMM");
 	else if (vm->mem.error)
-		tell(vm, "its kernel is unknown, as its memory cannot be read: %s", strerror(vm->mem.error));
+		tell(vm, "its kernel is unknown, as its memory cannot be read: %s",
+		     strerror(vm->mem.error));
 	else
 		tell(vm, "its kernel is unknown, as %s", vm->why);
 }
@@ -86,7 +87,8 @@ static int set_reads(struct guest_watch *vm)
 			continue;
 
 		for (int i = 0; i < xyarray__max_x(fds) * xyarray__max_y(fds); i++) {
-			int *fd = xyarray__entry(fds, i / xyarray__max_y(fds), i % xyarray__max_y(fds));
+			int *fd = xyarray__entry(fds, i / xyarray__max_y(fds),
+						 i % xyarray__max_y(fds));
 
 			if (*fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_GUEST_READS, &reads))
 				return -errno;
@@ -136,9 +138,10 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	vm->why = guest_kernel__shortcoming(kernel);
 	kernel->now = vm->now;
 
-	pr_debug("VM %d: Linux %s at %#" PRIx64 ", %u symbols, %u ORC entries, read %" PRIu64 " KiB in %" PRIu64 " ms\n",
-		 vm->mem.pid, kernel->core.name, kernel->core.range.start, kernel->core.symtab.nr,
-		 kernel->core.orc.nr, (vm->mem.bytes_read - before) / 1024, took);
+	pr_debug("VM %d: Linux %s at %#llx, %u symbols, %u ORC entries, read %lu KiB in %lu ms\n",
+		 vm->mem.pid, kernel->core.name, (unsigned long long)kernel->core.range.start,
+		 kernel->core.symtab.nr, kernel->core.orc.nr,
+		 (unsigned long)(vm->mem.bytes_read - before) / 1024, (unsigned long)took);
 
 	if (set_reads(vm) && errno != ESRCH)
 		tell(vm, "its tasks cannot be read: %s", strerror(errno));
@@ -229,7 +232,8 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	}
 
 	/* While the kernel is known to run, this is a freed root, with anybody's data in it. */
-	if (vm->kernel && presence == GUEST_KERNEL_ABSENT && now - vm->verified < GUEST_SAMPLE_AGE_MS)
+	if (vm->kernel && presence == GUEST_KERNEL_ABSENT &&
+	    now - vm->verified < GUEST_SAMPLE_AGE_MS)
 		return false;
 
 	return attach(vm, &space, regs) || verdict != GUEST_READS_VOID;

@@ -16,12 +16,12 @@
 
 #define NR_TOKENS	256
 #define PER_MARKER	256
-#define SYMBOLS_MAX	(1 << 20)
+#define SYMBOLS_MAX	0x100000
 /* What the names between two markers can take. */
 #define GROUP_MIN	(PER_MARKER * 2)
 #define GROUP_MAX	(PER_MARKER * (GUEST_SYMBOL_LEN + 2))
 /* No kernel is larger. */
-#define IMAGE_MAX	(1ULL << 30)
+#define IMAGE_MAX	0x40000000ULL
 
 /* The positions are offsets in @data, which the guest has at @addr. */
 struct tables {
@@ -83,7 +83,8 @@ static bool check_index(struct tables *t, size_t digits)
 		if (at >= t->index || token(t, i) != at)
 			return false;
 
-		t->token_len[i] = strnlen((const char *)t->data + at, min_t(size_t, 255, t->index - at));
+		t->token_len[i] =
+			strnlen((const char *)t->data + at, min_t(size_t, 255, t->index - at));
 		at += t->token_len[i] + 1;
 	}
 	return true;
@@ -141,7 +142,8 @@ static u32 count_markers(const struct tables *t)
 {
 	u32 nr = 1;
 
-	for (size_t at = t->markers; at + 8 <= t->tokens && nr <= SYMBOLS_MAX / PER_MARKER; at += 4) {
+	for (size_t at = t->markers; at + 8 <= t->tokens && nr <= SYMBOLS_MAX / PER_MARKER;
+	     at += 4) {
 		u32 step = word(t, at + 4) - word(t, at);
 
 		if (step < GROUP_MIN || step > GROUP_MAX)
@@ -283,7 +285,8 @@ u64 guest_kallsyms__parse(struct guest_symtab *symtab, const u8 *data, size_t si
 	struct tables t = { .data = data, .size = size, .addr = addr, .tries = tries };
 	const u8 *found = data;
 
-	while ((found = memmem(found, data + size - found, digits, sizeof(digits))) && may_try(&t)) {
+	while ((found = memmem(found, data + size - found, digits, sizeof(digits))) &&
+	       may_try(&t)) {
 		if (find_tokens(&t, found++ - data) && find_markers(&t)) {
 			*tries = 0;
 			if (expand_names(&t, symtab) && find_addresses(&t, symtab))

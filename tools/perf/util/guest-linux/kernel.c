@@ -69,12 +69,13 @@ static bool next_rodata(const struct guest_space *space, struct guest_range *res
 		rest->start += min(page.size, rest->end - rest->start);
 		if (wanted) {
 			found->end = rest->start;
-		} else if (found->end - found->start >= RODATA_MIN) {
-			break;
-		} else {
-			found->start = rest->start;
-			found->end = rest->start;
+			continue;
 		}
+		if (found->end - found->start >= RODATA_MIN)
+			break;
+
+		found->start = rest->start;
+		found->end = rest->start;
 	}
 	return found->end - found->start >= RODATA_MIN;
 }
@@ -92,7 +93,8 @@ static bool is_own_table(struct guest_kernel *kernel, const struct rodata *rodat
 	return rodata->range.start - kernel->core.range.start < REACH;
 }
 
-static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest, struct rodata *rodata)
+static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest,
+			 struct rodata *rodata)
 {
 	unsigned int tries = GUEST_KALLSYMS_TRIES;
 
@@ -101,7 +103,8 @@ static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest, s
 
 		rodata->data = guest_space__dup(&kernel->space, start, size, GUEST_READ_BUDGET);
 		if (rodata->data)
-			names = guest_kallsyms__parse(&kernel->core.symtab, rodata->data, size, start,
+			names = guest_kallsyms__parse(&kernel->core.symtab, rodata->data, size,
+						      start,
 						      &tries);
 
 		if (names && is_own_table(kernel, rodata)) {
@@ -110,7 +113,8 @@ static bool find_symbols(struct guest_kernel *kernel, struct guest_range rest, s
 				struct guest_mark *mark = &kernel->marks[i];
 
 				mark->addr = round_down(names + 512 + 256 * i, sizeof(u64));
-				memcpy(&mark->value, rodata->data + (mark->addr - start), sizeof(u64));
+				memcpy(&mark->value, rodata->data + (mark->addr - start),
+				       sizeof(u64));
 			}
 			return true;
 		}
@@ -156,21 +160,24 @@ static void read_release(struct guest_kernel *kernel, const struct rodata *rodat
 		memcpy(banner, rodata->data + (addr - rodata->range.start),
 		       min_t(u64, sizeof(banner) - 1, rodata->range.end - addr));
 
-	strlcpy(name, strstarts(banner, prefix) ? banner + strlen(prefix) : "unknown", GUEST_NAME_LEN);
+	strlcpy(name, strstarts(banner, prefix) ? banner + strlen(prefix) : "unknown",
+		GUEST_NAME_LEN);
 	name[strcspn(name, " ")] = '\0';
 	guest_name__clean(name, strlen(name));
 }
 
 static void read_btf(struct guest_kernel *kernel, const struct rodata *rodata)
 {
-	struct guest_range btf = guest_symtab__between(&kernel->core.symtab, "__start_BTF", "__stop_BTF");
+	struct guest_range btf =
+		guest_symtab__between(&kernel->core.symtab, "__start_BTF", "__stop_BTF");
 	void *copy;
 
 	if (btf.start >= btf.end)
 		return;
 
 	if (btf.start >= rodata->range.start && btf.end <= rodata->range.end && !(btf.start % 4)) {
-		guest_layout__parse(&kernel->layout, rodata->data + (btf.start - rodata->range.start),
+		guest_layout__parse(&kernel->layout,
+				    rodata->data + (btf.start - rodata->range.start),
 				    btf.end - btf.start);
 		return;
 	}
@@ -233,7 +240,8 @@ static void find_landmarks(struct guest_kernel *kernel)
 		break;
 	case GUEST_ARCH_RISCV:
 		at->entry = guest_symtab__span(symtab, "handle_exception", "ret_from_exception");
-		at->kernel_exit = guest_symtab__span(symtab, "ret_from_exception", "ret_from_exception");
+		at->kernel_exit =
+			guest_symtab__span(symtab, "ret_from_exception", "ret_from_exception");
 		at->fork = guest_symtab__span(symtab, "ret_from_fork_kernel_asm",
 					      "ret_from_fork_user_asm");
 		if (!at->fork.end)
@@ -270,7 +278,7 @@ struct guest_kernel *guest_kernel__find(const struct guest_space *space, const u
 	}
 
 	if (!found || !guest_space__translate(space, kernel->marks[0].addr, &page)) {
-		*why = "it maps no kallsyms read-only: it is not Linux, is still booting, or has rodata=off";
+		*why = "it is not Linux with kallsyms, is still booting, or has rodata=off";
 		free(rodata.data);
 		guest_kernel__delete(kernel);
 		return NULL;
@@ -339,7 +347,8 @@ const char *guest_kernel__shortcoming(const struct guest_kernel *kernel)
 /* The code at @addr, or NULL. Valid until the next call. */
 struct guest_text *guest_kernel__text(struct guest_kernel *kernel, u64 addr)
 {
-	if (guest_range__has(&kernel->core.range, addr) || guest_range__has(&kernel->init_text, addr))
+	if (guest_range__has(&kernel->core.range, addr) ||
+	    guest_range__has(&kernel->init_text, addr))
 		return &kernel->core;
 
 	return guest_addr__is_kernel(addr) ? guest_modules__find(kernel, addr) : NULL;

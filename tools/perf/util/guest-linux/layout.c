@@ -52,7 +52,8 @@ static u32 find_member(struct search *search, const struct btf_type *type, int d
 			continue;
 
 		if (!*name)
-			id = find_member(search, resolve(search->btf, member->type), depth + 1, bits);
+			id = find_member(search, resolve(search->btf, member->type), depth + 1,
+					 bits);
 		else if (!strncmp(name, search->name, search->len) && !name[search->len])
 			id = member->type;
 
@@ -173,7 +174,8 @@ bool guest_layout__parse(struct guest_layout *layout, const void *data, size_t s
 		layout->pt_regs.known = type && type->size < GUEST_STRUCT_MAX;
 		layout->pt_regs.size = type ? type->size : 0;
 		layout->stackframe.known = layout->pt_regs.known &&
-					   field(btf, type, "stackframe", 16, &layout->stackframe.offset);
+					   field(btf, type, "stackframe", 16,
+						 &layout->stackframe.offset);
 
 		parse_module(layout, btf);
 	}

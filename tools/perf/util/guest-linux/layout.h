@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* No structure that is read here is larger. */
-#define GUEST_STRUCT_MAX	(1 << 16)
+#define GUEST_STRUCT_MAX	0x10000
 
 /* Where a guest's kernel keeps things in its structures. A group counts if its @known is set. */
 struct guest_layout {

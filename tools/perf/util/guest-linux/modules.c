@@ -17,7 +17,7 @@
 #include "memory.h"
 
 #define MODULES_MAX		1024
-#define MODULE_SYMBOLS_MAX	(1 << 18)
+#define MODULE_SYMBOLS_MAX	0x40000
 #define MODULE_TEXT_MAX		SZ_256M
 /* For all that one boot loads and reloads. */
 #define MODULE_BYTES_MAX	SZ_256M
@@ -56,7 +56,8 @@ static struct guest_range read_range(const struct guest_kernel *kernel, u64 addr
 	const struct guest_layout *layout = &kernel->layout;
 	u64 start = member(kernel, addr, init ? layout->module_init.text : layout->module.text,
 			   sizeof(u64));
-	u64 size = member(kernel, addr, init ? layout->module_init.text_size : layout->module.text_size,
+	u64 size = member(kernel, addr, init ? layout->module_init.text_size :
+			  layout->module.text_size,
 			  sizeof(u32));
 
 	return (struct guest_range){ start, size <= MODULE_TEXT_MAX ? start + size : start };
@@ -111,8 +112,10 @@ static void read_symbols(const struct guest_kernel *kernel, struct guest_module 
 			/* Local labels and mapping symbols lie within functions. */
 			if (at < size && !strchr("$.", names[at]) &&
 			    guest_range__has(&text->range, syms[i].st_value))
-				guest_symtab__add(&text->symtab, syms[i].st_value, types[i], names + at,
-						  strnlen(names + at, min_t(u64, size - at, GUEST_SYMBOL_LEN)));
+				guest_symtab__add(&text->symtab, syms[i].st_value, types[i],
+						  names + at,
+						  strnlen(names + at,
+							  min_t(u64, size - at, GUEST_SYMBOL_LEN)));
 		}
 		guest_symtab__sort(&text->symtab);
 	}
@@ -170,7 +173,8 @@ static bool is_unchanged(const struct guest_kernel *kernel, const struct guest_m
 
 	return read_identity(kernel, module->addr, module->init, &now) &&
 	       !strcmp(now.name, module->text.name) &&
-	       now.range.start == module->text.range.start && now.range.end == module->text.range.end;
+	       now.range.start == module->text.range.start &&
+	       now.range.end == module->text.range.end;
 }
 
 /* The struct module whose code has @ip, or zero. */
@@ -223,7 +227,8 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool ini
 
 		/* Samples still to come can be in the old one only if it was in use lately. */
 		if (strcmp(old->text.name, module->text.name))
-			module->usable = max(module->usable, old->checked + 2 * GUEST_SAMPLE_AGE_MS);
+			module->usable =
+				max(module->usable, old->checked + 2 * GUEST_SAMPLE_AGE_MS);
 		drop(kernel, old);
 	}
 
@@ -236,7 +241,8 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool ini
 
 	/* The fixed part also bounds the length of our own list. */
 	kernel->module_bytes += kernel->space.mem->bytes_read - before +
-				module->text.symtab.names.len + MODULE_BYTES_MAX / (4 * MODULES_MAX);
+				module->text.symtab.names.len +
+				MODULE_BYTES_MAX / (4 * MODULES_MAX);
 	return module;
 }
 

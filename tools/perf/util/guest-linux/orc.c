@@ -10,7 +10,7 @@
 
 #include "paging.h"
 
-#define ENTRIES_MAX	(1 << 21)
+#define ENTRIES_MAX	0x200000
 
 /* The bytes of an entry. */
 enum { SP_OFFSET = 0, BP_OFFSET = 2, BASES = 4, FLAGS = 5 };
@@ -52,7 +52,8 @@ void guest_orc__exit(struct guest_orc *orc)
 static u8 decode_base(enum guest_orc_format format, u8 nr)
 {
 	if (format == GUEST_ORC_RENUMBERED)
-		return nr < ARRAY_SIZE(renumbered_bases) ? renumbered_bases[nr] : GUEST_ORC_BASE_INVALID;
+		return nr < ARRAY_SIZE(renumbered_bases) ? renumbered_bases[nr] :
+		       GUEST_ORC_BASE_INVALID;
 	return nr < ARRAY_SIZE(first_bases) ? first_bases[nr] : GUEST_ORC_BASE_INVALID;
 }
 
@@ -70,7 +71,8 @@ static struct guest_orc_rule decode(enum guest_orc_format format, const u8 *entr
 		type = flags & 7;
 		rule.signal = flags & 8;
 	} else if (rule.sp_base == GUEST_ORC_BASE_NONE) {
-		type = flags & (format == GUEST_ORC_6_1 ? 4 : 8) ? GUEST_ORC_END : GUEST_ORC_UNDEFINED;
+		type = flags & (format == GUEST_ORC_6_1 ? 4 : 8) ? GUEST_ORC_END :
+		       GUEST_ORC_UNDEFINED;
 	} else {
 		type = GUEST_ORC_CALL + (flags & 3);
 		rule.signal = format == GUEST_ORC_6_1 ? type != GUEST_ORC_CALL : flags & 4;

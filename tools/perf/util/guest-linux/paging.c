@@ -87,11 +87,11 @@ static bool arm64_init(struct guest_space *space, const u64 *regs)
 {
 	static const u8 granule_shifts[] = { 0, 14, 12, 16 };
 	u64 ttbr = regs[PERF_GUEST_ARM64_TTBR1_EL1], tcr = regs[PERF_GUEST_ARM64_TCR_EL1];
+	u64 sctlr = regs[PERF_GUEST_ARM64_SCTLR_EL1];
 	unsigned int shift = granule_shifts[ARM64_TCR_TG1(tcr)];
 	unsigned int bits = 64 - ARM64_TCR_T1SZ(tcr);
 
-	if ((regs[PERF_GUEST_ARM64_SCTLR_EL1] & (ARM64_SCTLR_M | ARM64_SCTLR_EE)) != ARM64_SCTLR_M ||
-	    !shift || bits < 36 || bits > 52)
+	if (!(sctlr & ARM64_SCTLR_M) || sctlr & ARM64_SCTLR_EE || !shift || bits < 36 || bits > 52)
 		return false;
 
 	space->bits = bits;

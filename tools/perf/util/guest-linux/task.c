@@ -14,7 +14,7 @@
 enum { READ_MARK, READ_CURRENT, READ_TGID, READ_PID, READ_COMM, READ_COMM_END, NR_READS };
 enum { LIST_KERNEL, LIST_USER };
 
-#define PID_LIMIT	(1 << 22)
+#define PID_LIMIT	0x400000
 
 /* The register from which each list gets to the current task. */
 static const u32 base_regs[GUEST_ARCH_MAX][2] = {
@@ -91,7 +91,8 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 
 	/* After a reboot, the root of the user list may still lead to the old mark. */
 	if (nr != NR_READS)
-		return which == LIST_KERNEL || !kernel->root_reg ? GUEST_READS_BOOT : GUEST_READS_VOID;
+		return which == LIST_KERNEL || !kernel->root_reg ? GUEST_READS_BOOT :
+		       GUEST_READS_VOID;
 
 	/* Entry code runs with a register that user space has set. */
 	if (arch != GUEST_ARCH_ARM64 && !guest_addr__is_kernel(regs[base_regs[arch][which]]))

@@ -65,7 +65,8 @@ static int follow_record(struct guest_unwind *unwind, struct frame *frame)
 	if (!next && !ra)
 		return PERF_GUEST_END_ROOT;
 
-	*frame = (struct frame){ .pc = strip(unwind, ra), .fp = next, .sp = record + 2 * sizeof(u64) };
+	*frame = (struct frame){ .pc = strip(unwind, ra), .fp = next };
+	frame->sp = record + 2 * sizeof(u64);
 	return PERF_GUEST_END_NONE;
 }
 

@@ -84,7 +84,8 @@ static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 		return PERF_GUEST_END_ROOT;
 
 	/* On the way in, the registers may still be those of an earlier exception. */
-	if (!guest_range__has(&at->kernel_exit, frame->pc) && !guest_range__has(&at->fork, frame->pc))
+	if (!guest_range__has(&at->kernel_exit, frame->pc) &&
+	    !guest_range__has(&at->fork, frame->pc))
 		return frame->sp == outermost ? PERF_GUEST_END_ROOT : PERF_GUEST_END_UNSUPPORTED;
 
 	return leave_pt_regs(unwind, frame, frame->sp);
@@ -116,7 +117,8 @@ static int step(struct guest_unwind *unwind, struct frame *frame)
 		/* A leaf may save only the frame pointer, in the return address's slot. */
 		if (readable && called && !guest_kernel__text(unwind->kernel, ra) &&
 		    !is_entry(unwind, frame->ra) && ra - unwind->stack_addr <= unwind->stack_size) {
-			*frame = (struct frame){ .pc = frame->ra, .fp = ra, .sp = fp, .exact_sp = true };
+			*frame = (struct frame){ .pc = frame->ra, .fp = ra, .sp = fp };
+			frame->exact_sp = true;
 			return PERF_GUEST_END_NONE;
 		}
 

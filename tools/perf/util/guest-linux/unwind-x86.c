@@ -56,7 +56,8 @@ static int leave_iret(struct guest_unwind *unwind, struct frame *frame, u64 addr
 static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 addr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(pt_regs_order); i++) {
-		if (!guest_unwind__peek(unwind, addr + i * sizeof(u64), &frame->regs[pt_regs_order[i]]))
+		if (!guest_unwind__peek(unwind, addr + i * sizeof(u64),
+					&frame->regs[pt_regs_order[i]]))
 			return PERF_GUEST_END_UNMAPPED;
 	}
 
@@ -249,7 +250,8 @@ int guest_unwind__x86(struct guest_unwind *unwind)
 	while (!end) {
 		u64 sp = SP(&frame);
 
-		end = kernel->uses_orc ? step_orc(unwind, &frame) : step_frame_pointer(unwind, &frame);
+		end = kernel->uses_orc ? step_orc(unwind, &frame) :
+		      step_frame_pointer(unwind, &frame);
 		if (end)
 			break;
 

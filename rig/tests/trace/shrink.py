@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """
 shrink.py SCENE: make the folder that record-trace-scene wrote fit to keep, as
-scene.tar.xz. Code that the made-up CPU does not get to becomes zeroes, which
-are instructions too, and the kernels' symbols for it go.
+scene.tar.xz. Code that the made-up CPU does not get to becomes int3, at which
+a decoder stops at once, and the kernels' symbols for it go.
 """
 
 import sys
@@ -28,7 +28,7 @@ for code in kernels + programs:
             for at in range(address, address + size, PAGE):
                 if not {at // PAGE, (at + PAGE - 1) // PAGE} & keep:
                     file.seek(offset + at - address)
-                    file.write(bytes(min(PAGE, address + size - at)))
+                    file.write(b"\xcc" * min(PAGE, address + size - at))
 
     if code in kernels:
         with open(code.path.removesuffix("kcore") + "kallsyms", "r+") as file:

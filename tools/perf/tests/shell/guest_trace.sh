@@ -1,6 +1,6 @@
 #!/bin/bash
-# guest timelines in Intel PT and Arm SPE traces (exclusive)
 # SPDX-License-Identifier: GPL-2.0
+# guest timelines in Intel PT and Arm SPE traces (exclusive)
 
 # shellcheck source=lib/guest_trace.sh
 . "$(dirname "$0")/lib/guest_trace.sh"
@@ -33,8 +33,8 @@ perf record -o /dev/null -B -k perf_hw_clock -e kvm:kvm_entry true 2> /dev/null 
 record() {
 	perf kvm --host --guest record -o ../data -k perf_hw_clock -m ,64M ${options} \
 		-e "${event}" -e cpu-clock/period=250000/ -e kvm:kvm_entry -e kvm:kvm_exit -- \
-		taskset -c 0,1 sh -c 'perf test -w tiny_vm & perf test -w tiny_vm; wait' > ../vcpus ||
-		fail "cannot record"
+		taskset -c 0,1 sh -c 'perf test -w tiny_vm & perf test -w tiny_vm; wait' \
+		> ../vcpus || fail "cannot record"
 	same 4 "$(wc -l < ../vcpus)"
 }
 

@@ -46,8 +46,6 @@ struct vcpu {
 	struct kvm_run *run;
 };
 
-extern const char tiny_vm_main[];
-
 static void *map(size_t size, int fd)
 {
 	void *mem = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -64,10 +62,10 @@ static void *map(size_t size, int fd)
 
 /* No frame pointers, and slow instructions to keep a trace short. */
 asm(".pushsection .text\n.balign 128\n"
-    FUNCTION(tiny_vm_main, "call tiny_vm_outer\noutb %al, $0x80\njmp tiny_vm_main\n")
-    FUNCTION(tiny_vm_outer, "mov $100, %esi\n1: call tiny_vm_inner\ndec %esi\njnz 1b\nret\n")
-    FUNCTION(tiny_vm_inner, "mov $500, %ecx\n1: lfence\ndec %ecx\njnz 1b\nret\n")
-    ".balign 128\n.popsection");
+	FUNCTION(tiny_vm_main, "call tiny_vm_outer\noutb %al, $0x80\njmp tiny_vm_main\n")
+	FUNCTION(tiny_vm_outer, "mov $100, %esi\n1: call tiny_vm_inner\ndec %esi\njnz 1b\nret\n")
+	FUNCTION(tiny_vm_inner, "mov $500, %ecx\n1: lfence\ndec %ecx\njnz 1b\nret\n")
+	".balign 128\n.popsection");
 
 /* Pages 0 to 3 are the page tables, 4 is the code and 5 the stack, which is mapped next to it. */
 static void setup_vcpu(int kvm, int vm __maybe_unused, struct vcpu *vcpu, char *ram)
@@ -113,9 +111,9 @@ static void setup_vcpu(int kvm, int vm __maybe_unused, struct vcpu *vcpu, char *
 
 /* The store is to the first address after the RAM. */
 asm(".pushsection .text\n.balign 128\n"
-    FUNCTION(tiny_vm_main, "mov x0, #0x10000\nmov x1, x0\n1: subs x0, x0, #1\nb.ne 1b\n"
-			   "str w0, [x1]\nb tiny_vm_main\n")
-    ".balign 128\n.popsection");
+	FUNCTION(tiny_vm_main, "mov x0, #0x10000\nmov x1, x0\n1: subs x0, x0, #1\nb.ne 1b\n"
+			       "str w0, [x1]\nb tiny_vm_main\n")
+	".balign 128\n.popsection");
 
 /* A vCPU starts at address zero. */
 static void setup_vcpu(int kvm __maybe_unused, int vm, struct vcpu *vcpu, char *ram)

@@ -30,7 +30,7 @@ struct guest_record {
 static bool wants_record(struct perf_event *event, u32 type)
 {
 	/* An event without a buffer hears everything once it gets one. */
-	if (!rcu_access_pointer((event->parent ?: event)->rb))
+	if (!READ_ONCE((event->parent ?: event)->rb))
 		return false;
 
 	if (type == PERF_RECORD_GUEST_MEMSLOTS)

@@ -105,7 +105,8 @@ static int push_frames(const struct kvm_flamegraph *kf, struct flamegraph *fg,
 	}
 
 	callchain_cursor_commit(cursor);
-	for (; !err && (node = callchain_cursor_current(cursor)); callchain_cursor_advance(cursor)) {
+	for (; !err && (node = callchain_cursor_current(cursor));
+	     callchain_cursor_advance(cursor)) {
 		enum flame_kind kind = frame_kind(&pos, node->ip, node->ms.map);
 		char buf[NAME_MAX + 3];
 
@@ -114,7 +115,8 @@ static int push_frames(const struct kvm_flamegraph *kf, struct flamegraph *fg,
 			err = flamegraph__push(fg, kind, node->ms.sym->name);
 		else if (kf->addresses || kind != callee_kind || callee->ms.sym ||
 			 !RC_CHK_EQUAL(callee->ms.map, node->ms.map))
-			err = flamegraph__push(fg, kind, unresolved_name(kf, node, buf, sizeof(buf)));
+			err = flamegraph__push(fg, kind,
+					       unresolved_name(kf, node, buf, sizeof(buf)));
 
 		callee = node;
 		callee_kind = kind;
@@ -226,7 +228,8 @@ static struct evsel *choose_event(const struct kvm_flamegraph *kf)
 
 	evlist__for_each_entry(kf->session->evlist, evsel) {
 		if (evsel->priv && evsel != chosen && (!chosen || !kf->event))
-			pr_warning("To see %s instead, name it with --event.\n", evsel__name(evsel));
+			pr_warning("To see %s instead, name it with --event.\n",
+				   evsel__name(evsel));
 	}
 	return chosen;
 }

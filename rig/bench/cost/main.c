@@ -27,11 +27,12 @@
 #define HOSTILE_STRIDE	(2UL << level_shift(3))
 
 #define find(table, wanted) ({							\
+	const char *__name = (wanted);						\
 	size_t __i = 0;								\
 										\
-	while (strcmp((table)[__i].name, wanted))				\
+	while (strcmp((table)[__i].name, __name))				\
 		if (++__i == ARRAY_SIZE(table))					\
-			errx(2, "%s is not one of the %s", wanted, #table);	\
+			errx(2, "%s is not one of the %s", __name, #table);	\
 	&(table)[__i];								\
 })
 
@@ -169,7 +170,9 @@ static double measure_once(struct vm *vm, const char *kind, const char *what)
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	double x = *(const double *)a, y = *(const double *)b;
+
+	return (x > y) - (x < y);
 }
 
 static void measure(const char *name)

@@ -192,9 +192,9 @@ static void draw_head(const struct canvas *canvas, const char *title)
 	      "<svg id=\"controls\" class=\"hidden\" x=\"100%\" overflow=\"visible\">\n"
 	      "<text id=\"reset\" x=\"-300\" y=\"21\">Reset zoom</text>\n"
 	      "<text id=\"matched\" x=\"-208\" y=\"44\"/>\n"
-	      "<foreignObject x=\"-210\" y=\"4\" width=\"204\" height=\"26\">"
-	      "<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
-	      "placeholder=\"Search (/)\" style=\"width: 200px\"/></foreignObject>\n"
+	      "<foreignObject x=\"-210\" y=\"4\" width=\"204\" height=\"26\">", fp);
+	fputs("<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" ", fp);
+	fputs("placeholder=\"Search (/)\" style=\"width: 200px\"/></foreignObject>\n"
 	      "</svg>\n", fp);
 }
 
@@ -209,9 +209,9 @@ void flamegraph__fprintf_svg(struct flamegraph *fg, const char *title, double mi
 	flamegraph__walk(fg, min_weight, measure_box, &canvas);
 	height = HEAD_HEIGHT + canvas.rows * ROW_HEIGHT;
 
-	fprintf(fp, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"graph\" "
-		"width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n<style>\n%s</style>\n",
+	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+	      "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"graph\" ", fp);
+	fprintf(fp, "width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n<style>\n%s</style>\n",
 		WIDTH, height, WIDTH, height, style);
 	draw_head(&canvas, title);
 

@@ -125,7 +125,8 @@ static bool any_for(struct list_head *files, struct perf_env *env, pid_t pid)
 /* Whether the user named a file of symbols for the VM of process @pid. */
 bool guest_symbols__named_for(struct perf_env *env, pid_t pid)
 {
-	return any_for(&guest_symfiles, env, pid) || (env && any_for(&env->guest_symfiles, env, pid));
+	return any_for(&guest_symfiles, env, pid) ||
+	       (env && any_for(&env->guest_symfiles, env, pid));
 }
 
 bool guest_symbols__named(struct machine *machine)
@@ -391,7 +392,8 @@ static void load_modules(struct machine *machine, struct guest_symbols *gs, stru
 		return;
 
 	if (slide(file, boot))
-		tell(machine, file, "is from another boot: the kernel's symbols were moved to fit, %s",
+		tell(machine, file,
+		     "is from another boot: the kernel's symbols were moved to fit, %s",
 		     "and its modules are left out.");
 	else
 		load_module_symbols(machine, file);
@@ -476,7 +478,8 @@ static struct anchor find_boot(struct machine *machine, struct guest_symbols *gs
 	gs->located = ref || gs->source->load_addr;
 	gs->undecided = false;
 	if (ref)
-		return (struct anchor){ strcmp(ref->name, "_text") ? "_stext" : "_text", ref->addr };
+		return (struct anchor){ strcmp(ref->name, "_text") ? "_stext" : "_text",
+					ref->addr };
 
 	if (file) {
 		boot = anchor_of(file);
@@ -626,11 +629,13 @@ static void judge(struct machine *machine, void *data __maybe_unused)
 		why = "It lacks their modules, or is of another kernel or load address.";
 	else if (gs->source->kind == GUEST_SYMFILE_ELF && !gs->given[GUEST_SYMFILE_KALLSYMS] &&
 		 !gs->kept[GUEST_SYMFILE_KALLSYMS])
-		why = "If KASLR or a loader moved it, add that boot's --guestkallsyms, or FILE@ADDRESS.";
+		why =
+			"If KASLR or a loader moved it, add that boot's --guestkallsyms, or FILE@ADDRESS.";
 	else
 		why = "It is from another boot, or lacks modules: use /proc/kallsyms of this boot.";
 
-	tell(machine, gs->source, "misses %" PRIu64 "%% of the kernel's samples, and may misname the rest. %s",
+	tell(machine, gs->source,
+	     "misses %" PRIu64 "%% of the kernel's samples, and may misname the rest. %s",
 	     gs->misses * 100 / gs->samples, why);
 }
 

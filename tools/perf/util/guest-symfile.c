@@ -206,7 +206,8 @@ static bool survey_text(struct guest_symfile *file)
 		return false;
 	}
 	if (!entries && stub) {
-		complain(file, "is Debian's placeholder. The -dbg package has the real System.map.");
+		complain(file,
+			 "is Debian's placeholder. The -dbg package has the real System.map.");
 		return false;
 	}
 	/* The list of modules is empty when none is loaded. */
@@ -313,7 +314,8 @@ static bool read_text(struct guest_symfile *file)
 bool guest_symfile__read(struct guest_symfile *file)
 {
 	if (!file->tried && (file->data || read_text(file)))
-		file->usable = file->kind == GUEST_SYMFILE_ELF ? survey_elf(file) : survey_text(file);
+		file->usable = file->kind == GUEST_SYMFILE_ELF ? survey_elf(file) :
+								 survey_text(file);
 
 	file->tried = true;
 	return file->usable;

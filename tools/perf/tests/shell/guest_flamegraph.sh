@@ -81,7 +81,8 @@ test_svg() {
 	has flamegraph.svg '>\[unknown\] \(guest kernel, 2 samples'
 	has flamegraph.svg '>\[unknown\] \(guest user, 4 samples'
 	lacks flamegraph.svg 'href|src=|url\(|import'
-	same 4 "$(for kind in {guest,host}\ {kernel,user}; do hue "${kind}"; done | sort -u | wc -l)"
+	same 4 "$(for kind in {guest,host}\ {kernel,user}; do hue "${kind}"; done |
+		sort -u | wc -l)"
 
 	run perf kvm --host flamegraph -o - --percent-limit=25
 	has out '>guest_work'

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # guest timeline: the hardware clock and perf inject --guest-data
+# shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"

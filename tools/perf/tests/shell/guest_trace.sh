@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # guest timelines in Intel PT and Arm SPE traces (exclusive)
+# shellcheck disable=SC2317
 
 # shellcheck source=lib/guest_trace.sh
 . "$(dirname "$0")/lib/guest_trace.sh"
@@ -17,9 +18,9 @@ pmus=${SYSFS_PATH-/sys}/bus/event_source/devices
 if [ -d "${pmus}/intel_pt" ]; then
 	[ "$(cat /sys/module/kvm_intel/parameters/pt_mode 2> /dev/null)" != 1 ] ||
 		skip "KVM keeps Intel PT for the guests"
-	event=intel_pt// itrace=cr options=--kcore
+	event=intel_pt// itrace=cr options=(--kcore)
 elif [ -d "${pmus}/arm_spe_0" ]; then
-	event=arm_spe/period=8192/ itrace=i1i options=
+	event=arm_spe/period=8192/ itrace=i1i options=()
 else
 	skip "No Intel PT or Arm SPE"
 fi
@@ -31,7 +32,7 @@ perf record -o /dev/null -B -k perf_hw_clock -e kvm:kvm_entry true 2> /dev/null 
 
 # Two VMs, whose four vCPUs take turns on at most two CPUs.
 record() {
-	perf kvm --host --guest record -o ../data -k perf_hw_clock -m ,64M ${options} \
+	perf kvm --host --guest record -o ../data -k perf_hw_clock -m ,64M "${options[@]}" \
 		-e "${event}" -e cpu-clock/period=250000/ -e kvm:kvm_entry -e kvm:kvm_exit -- \
 		taskset -c 0,1 sh -c 'perf test -w tiny_vm & perf test -w tiny_vm; wait' \
 		> ../vcpus || fail "cannot record"

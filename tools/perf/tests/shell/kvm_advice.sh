@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # perf kvm: advice on what a profile lacks
+# shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"
@@ -33,8 +34,8 @@ advises() {
 
 test_complete() {
 	guest_profile cpu-clock guest_callchain | guest_data perf.data
-	advises '' $syms
-	advises '' $syms --host
+	advises '' "$syms"
+	advises '' "$syms" --host
 	advises '' --host --no-guest
 }
 
@@ -68,13 +69,13 @@ test_events() {
 
 test_not_walked() {
 	recording "event cpu-clock callchain" "sample 9 guest-kernel 100 101 $leaf"
-	advises 'No guest callers: guest stacks were not walked' $syms
+	advises 'No guest callers: guest stacks were not walked' "$syms"
 
 	recording "event cpu-clock:u callchain" "sample 9 guest-kernel 100 101 $leaf"
-	advises 'No guest callers: .* without privilege' $syms
+	advises 'No guest callers: .* without privilege' "$syms"
 
 	recording "event cpu-clock" "sample 9 guest-kernel 100 101 $leaf"
-	advises '' $syms
+	advises '' "$syms"
 }
 
 # walked FLAGS END COUNT: COUNT of 10 samples have that guest info, and no callers.
@@ -87,9 +88,9 @@ walked() {
 test_no_callers() {
 	while read -r flags end cause; do
 		walked "$flags" "$end" 9
-		advises "${cause:+No .*callers for VM web: .*$cause}" $syms
+		advises "${cause:+No .*callers for VM web: .*$cause}" "$syms"
 		walked "$flags" "$end" 5
-		advises '' $syms
+		advises '' "$syms"
 	done <<-EOF
 	0x02 0 opted out
 	0x04 0 protected

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # perf kvm: guest samples and their callchains
+# shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"
@@ -20,9 +21,9 @@ stacks() {
 test_report() {
 	profile cpu-clock guest_callchain
 	for order in caller callee; do
-		run perf kvm report -i perf.data $syms --stdio --no-children \
-			-g folded,0,$order,count
-		if [ $order = caller ]; then
+		run perf kvm report -i perf.data "$syms" --stdio --no-children \
+			-g "folded,0,$order,count"
+		if [ "$order" = caller ]; then
 			has out '^4 guest_main;guest_work;guest_leaf$'
 		else
 			has out '^4 guest_leaf;guest_work;guest_main$'
@@ -32,7 +33,7 @@ test_report() {
 
 test_children() {
 	profile cpu-clock guest_callchain
-	run perf kvm report -i perf.data $syms --stdio --children -g none -s sym
+	run perf kvm report -i perf.data "$syms" --stdio --children -g none -s sym
 	has out '75.00% +0.00% +\[g\] guest_main'
 	has out '75.00% +25.00% +\[g\] guest_work'
 	has out '50.00% +50.00% +\[g\] guest_leaf'
@@ -41,7 +42,7 @@ test_children() {
 
 test_script() {
 	profile cpu-clock guest_callchain
-	run perf kvm script -i perf.data $syms -F ip,sym
+	run perf kvm script -i perf.data "$syms" -F ip,sym
 	same ' guest_leaf guest_work guest_main; guest_work guest_main; [unknown] [unknown];' \
 		"$(stacks)"
 	has out '400200'
@@ -51,7 +52,7 @@ test_script() {
 test_no_frames() {
 	for flags in callchain "callchain defer_callchain"; do
 		profile cpu-clock "$flags"
-		run perf kvm script -i perf.data $syms -F ip,sym
+		run perf kvm script -i perf.data "$syms" -F ip,sym
 		same ' guest_leaf; guest_work; [unknown];' "$(stacks)"
 		has out '400100'
 	done
@@ -66,9 +67,9 @@ test_nested() {
 	info 0x08 0
 	sample 3 guest-kernel 100 101 0xffffffff81003010
 	EOF
-	run perf kvm script -i perf.data $syms -F ip,sym
+	run perf kvm script -i perf.data "$syms" -F ip,sym
 	same ' guest_leaf; [unknown];' "$(stacks)"
-	run perf kvm report -i perf.data $syms --stdio --no-children -g none -s sym
+	run perf kvm report -i perf.data "$syms" --stdio --no-children -g none -s sym
 	has out '25.00% +\[g\] guest_leaf'
 	has out '75.00% +\[g\] 0xffffffff81003010'
 	lacks err misses
@@ -86,14 +87,14 @@ test_plain_tools() {
 
 test_percentages() {
 	profile cpu-clock
-	run perf kvm report -i perf.data $syms --stdio -s sym
+	run perf kvm report -i perf.data "$syms" --stdio -s sym
 	has out 'Samples: 8 '
 	has out '50.00% +\[g\] guest_leaf'
-	run perf kvm --host report -i perf.data $syms --stdio -s sym
+	run perf kvm --host report -i perf.data "$syms" --stdio -s sym
 	has out '40.00% +\[g\] guest_leaf'
 	run perf kvm --host --no-guest report -i perf.data --stdio -s sym
 	has out '100.00% +\[\.\] '
-	run perf kvm diff $syms -s sym perf.data perf.data
+	run perf kvm diff "$syms" -s sym perf.data perf.data
 	has out '50.00% .* guest_leaf'
 }
 
@@ -124,12 +125,12 @@ test_convert() {
 
 test_inject() {
 	profile cpu-clock guest_callchain host_state
-	run perf kvm script -i perf.data $syms -F ip,sym
+	run perf kvm script -i perf.data "$syms" -F ip,sym
 	mv out expected
 	for mode in --build-ids --convert-callchain; do
-		[ $mode = --build-ids ] || perf check feature -q libdw-dwarf-unwind || continue
-		run perf inject $mode -i perf.data -o injected
-		run perf kvm script -i injected $syms -F ip,sym
+		[ "$mode" = --build-ids ] || perf check feature -q libdw-dwarf-unwind || continue
+		run perf inject "$mode" -i perf.data -o injected
+		run perf kvm script -i injected "$syms" -F ip,sym
 		same "$(cat expected)" "$(cat out)"
 	done
 }
@@ -138,7 +139,7 @@ test_python() {
 	perf check feature -q libpython || return
 	profile cpu-clock guest_callchain
 	PERF_EXEC_PATH=$scripts/../.. \
-		run perf kvm script -i perf.data $syms -s "$scripts/stackcollapse.py" -- --kernel
+		run perf kvm script -i perf.data "$syms" -s "$scripts/stackcollapse.py" -- --kernel
 	has out '^CPU_0/KVM;guest_main_\[k\];guest_work_\[k\];guest_leaf_\[k\] 4$'
 }
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # perf kvm: options, default files and event attributes
+# shellcheck disable=SC2317
 
 # shellcheck source=lib/guest.sh
 . "$(dirname "$0")/lib/guest.sh"
@@ -80,12 +81,12 @@ attr() {
 
 test_sides() {
 	for event in "" -ecpu-clock{,:u,:P,:uP,:uD} '-e{cpu-clock,task-clock}:u'; do
-		attr --host --guest $event
+		attr --host --guest ${event:+"$event"}
 		lacks out 'exclude_(guest|host)'
-		attr $event
+		attr ${event:+"$event"}
 		has out exclude_host
 		lacks out exclude_guest
-		attr $event --host --no-guest
+		attr ${event:+"$event"} --host --no-guest
 		has out exclude_guest
 		lacks out exclude_host
 	done

@@ -491,7 +491,7 @@ static int guest_data(int argc, const char **argv)
 	int err = -ENOMEM;
 
 	if (argc != 1) {
-		pr_err("Usage: perf test -w guest_data FILE < DESCRIPTION\n");
+		pr_err("Usage: perf test -w %s FILE < DESCRIPTION\n", __func__);
 		return -EINVAL;
 	}
 

@@ -272,7 +272,7 @@ static u64 extrapolate_time_enabled(struct perf_event_mmap_page *page)
 		if (page->cap_user_time_short)
 			ticks = page->time_cycles + ((ticks - page->time_cycles) & page->time_mask);
 		enabled = page->time_enabled + page->time_offset +
-			  ((unsigned __int128)ticks * page->time_mult >> page->time_shift);
+			  ((__uint128_t)ticks * page->time_mult >> page->time_shift);
 		barrier();
 	} while (READ_ONCE(page->lock) != seq);
 

@@ -147,7 +147,10 @@ static void test_attach(const void *arg)
 
 static void test_changes(const void *arg)
 {
-	struct perf_guest_memslot slots[] = { new_slot(EXTRA_GPA, 4), new_slot(2UL * EXTRA_GPA, 2) };
+	struct perf_guest_memslot slots[] = {
+		new_slot(EXTRA_GPA, 4),
+		new_slot(2UL * EXTRA_GPA, 2),
+	};
 	struct view *view = view_create(SZ_64K);
 
 	expect(view, NULL, 0);
@@ -191,7 +194,8 @@ static void test_only_ram(const void *arg)
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(parts); i++)
-		parts[i] = (typeof(slot)) { slot.gpa + 2 * i * page, page, slot.hva + 2 * i * page };
+		parts[i] = (typeof(slot)) { slot.gpa + 2 * i * page, page,
+					    slot.hva + 2 * i * page };
 
 	set_slot(view, 1, 0, slot);
 	expect(view, &slot, 1);

@@ -142,7 +142,8 @@ static void expect(struct perf_sampler *sampler, struct stack_guest *g, bool ref
 				}
 				break;
 			case PERF_RECORD_GUEST_VCPU:
-				TEST_ASSERT_EQ(record->vcpu.flags, refused ? PERF_GUEST_REFUSED : 0);
+				TEST_ASSERT_EQ(record->vcpu.flags,
+					       refused ? PERF_GUEST_REFUSED : 0);
 				TEST_ASSERT_EQ(!record->vcpu.mult, refused);
 				TEST_ASSERT(!refused || !record->vcpu.offset, "The offset shows");
 				vcpus++;

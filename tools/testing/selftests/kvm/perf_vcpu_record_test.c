@@ -103,7 +103,7 @@ static int drain(struct perf_sampler *sampler, struct announcement *a)
 
 static u64 to_guest(const struct announcement *a, u64 host)
 {
-	return ((unsigned __int128)host * a->vcpu.mult >> a->vcpu.shift) + a->vcpu.offset;
+	return ((__uint128_t)host * a->vcpu.mult >> a->vcpu.shift) + a->vcpu.offset;
 }
 
 static u64 guest_counter(struct kvm_vcpu *vcpu)

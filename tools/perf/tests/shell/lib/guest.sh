@@ -65,12 +65,14 @@ guest_kallsyms() {
 # guest_profile EVENT [FLAG...]: describe VM 100, whose vCPU thread 101 spends
 # 6 samples in the guest's kernel, 2 in its user space and 2 in the VMM.
 guest_profile() {
+	local text=0xffffffff81000000
+
 	cat <<-EOF
 	event $*
 	comm 100 100 vmm
 	comm 100 101 CPU 0/KVM
 	mmap user 100 0x400000 0x1000 0 /vmm
-	mmap guest-kernel 0 0xffffffff81000000 0x4000 0xffffffff81000000 [guest.kernel.kallsyms]_text
+	mmap guest-kernel 0 ${text} 0x4000 ${text} [guest.kernel.kallsyms]_text
 	sample 4 guest-kernel 100 101 0xffffffff81003010 0xffffffff81002010 0xffffffff81001010
 	sample 2 guest-kernel 100 101 0xffffffff81002020 0xffffffff81001010
 	sample 2 guest-user 100 101 0x400100 0x400200

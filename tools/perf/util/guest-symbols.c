@@ -621,6 +621,8 @@ static void judge(struct machine *machine, void *data __maybe_unused)
 {
 	struct guest_symbols *gs = machine->guest_symbols;
 	const char *why;
+	const char *moved =
+		"If KASLR or a loader moved it, add that boot's --guestkallsyms, or FILE@ADDRESS.";
 
 	if (!gs || gs->misses * 100 <= gs->samples * MISSES_TOLERATED_PERCENT)
 		return;
@@ -629,8 +631,7 @@ static void judge(struct machine *machine, void *data __maybe_unused)
 		why = "It lacks their modules, or is of another kernel or load address.";
 	else if (gs->source->kind == GUEST_SYMFILE_ELF && !gs->given[GUEST_SYMFILE_KALLSYMS] &&
 		 !gs->kept[GUEST_SYMFILE_KALLSYMS])
-		why =
-			"If KASLR or a loader moved it, add that boot's --guestkallsyms, or FILE@ADDRESS.";
+		why = moved;
 	else
 		why = "It is from another boot, or lacks modules: use /proc/kallsyms of this boot.";
 

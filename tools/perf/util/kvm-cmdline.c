@@ -114,7 +114,8 @@ int kvm_cmdline__take_options(int argc, const char **argv, int end,
 		}
 
 		/* A negated option leaves the word after it alone. */
-		nr -= parse_options(nr + 1, words, kvm_options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
+		nr -= parse_options(nr + 1, words, kvm_options, usage,
+				    PARSE_OPT_STOP_AT_NON_OPTION);
 		argc -= nr;
 		end -= nr;
 		memmove(&argv[i], &argv[i + nr], (argc - i + 1) * sizeof(*argv));

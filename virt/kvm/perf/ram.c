@@ -10,15 +10,16 @@
 #include <linux/cleanup.h>
 #include <linux/kvm_host.h>
 #include <linux/mm.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "ram.h"
 
 /* Memslots can alias, so a VMM could otherwise ask for slots times VMAs. */
-#define MAX_VMA_VISITS	(1 << 20)
+#define MAX_VMA_VISITS	SZ_1M
 
 /* Bounds a sample's search, and the side band. The rest does not count as RAM. */
-#define MAX_RANGES	(1 << 16)
+#define MAX_RANGES	SZ_64K
 
 /* Nothing tells KVM when a hole in a memslot gets mapped, so look again. */
 #define HOLE_RETRY	(HZ / 10)

@@ -34,11 +34,12 @@ static inline const struct kvm_perf_ram *kvm_perf_get_ram(struct kvm_vcpu *vcpu)
 
 	/*
 	 * Have that IPI sent here. An NMI comes before the vCPU leaves
-	 * IN_GUEST_MODE, which was set with the same barrier. Pairs with the
-	 * smp_mb() in kvm_perf_invalidate_ram().
+	 * IN_GUEST_MODE, which was set with the same barrier.
 	 */
-	if (READ_ONCE(vcpu->mode) == OUTSIDE_GUEST_MODE)
+	if (READ_ONCE(vcpu->mode) == OUTSIDE_GUEST_MODE) {
+		/* Pairs with the smp_mb() in kvm_perf_invalidate_ram(). */
 		smp_store_mb(vcpu->mode, READING_SHADOW_PAGE_TABLES);
+	}
 
 	ram = rcu_dereference_sched(vcpu->kvm->perf.ram);
 	return ram && !READ_ONCE(ram->stale) ? ram : NULL;

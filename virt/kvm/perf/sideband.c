@@ -108,7 +108,7 @@ void __kvm_perf_announce(struct kvm_vcpu *vcpu)
 		told->ram_generation = 0;
 	}
 
-	if (unlikely(told->retry) && get_jiffies_64() >= told->retry) {
+	if (unlikely(told->retry) && time_after_eq64(get_jiffies_64(), told->retry)) {
 		told->retry = 0;
 		told->cpu = -1;
 		cpumask_clear(&told->ram_cpus);

@@ -264,10 +264,11 @@ static int map_images(struct machine *machine, u32 serial)
 static int map_truncated(struct machine *machine, struct guest_boot *boot)
 {
 	struct map *map = maps__find(machine__kernel_maps(machine), TRUNCATED_IP);
+	bool mapped = map && RC_CHK_EQUAL(map, boot->truncated);
 	struct symbol *sym;
 
 	map__put(map);
-	if (map && RC_CHK_EQUAL(map, boot->truncated))
+	if (mapped)
 		return 0;
 
 	if (!boot->truncated) {

@@ -11,14 +11,24 @@
 DEFINE_STATIC_KEY_FALSE(perf_guest_events);
 EXPORT_SYMBOL_FOR_KVM(perf_guest_events);
 
+static bool is_stack_size(u16 size)
+{
+	if (size & PERF_GUEST_STACK_ALIGNED) {
+		size &= ~PERF_GUEST_STACK_ALIGNED;
+		if (!is_power_of_2(size))
+			return false;
+	}
+
+	return size <= PERF_GUEST_STACK_MAX && IS_ALIGNED(size, sizeof(u64));
+}
+
 int perf_guest_check_attr(const struct perf_event_attr *attr)
 {
 	if (has_guest_attr(attr) && !IS_ENABLED(CONFIG_KVM_GUEST_PROFILING))
 		return -EINVAL;
 
 	if (attr->sample_type & PERF_SAMPLE_GUEST_STACK) {
-		if (attr->sample_stack_guest > PERF_GUEST_STACK_MAX ||
-		    !IS_ALIGNED(attr->sample_stack_guest, sizeof(u64)))
+		if (!is_stack_size(attr->sample_stack_guest))
 			return -EINVAL;
 	} else if (attr->sample_stack_guest) {
 		return -EINVAL;

@@ -5,6 +5,7 @@
  * the seeds are understood, in every format.
  */
 #include <assert.h>
+#include <linux/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/kernel.h>
@@ -254,6 +255,18 @@ static void write_seed(const char *name, const void *data, size_t size)
 	assert(file && fwrite(data, size, 1, file) == 1 && !fclose(file));
 }
 
+/* A type of an unknown kind whose size overflows an int. */
+static const struct {
+	struct btf_header header;
+	struct btf_type type;
+	struct btf_layout layout;
+	char strings[4];
+} huge_type = {
+	{ BTF_MAGIC, BTF_VERSION, 0, sizeof(struct btf_header), 0, 12, 16, 4, 12, 4 },
+	{ .info = BTF_MAX_VLEN },
+	{ .elem_sz = 252 },
+};
+
 static void write_seeds(const struct guest_kernel *kernel)
 {
 	const struct guest_orc *orc = &kernel->core.orc;
@@ -263,6 +276,7 @@ static void write_seeds(const struct guest_kernel *kernel)
 	write_seed("paging", &guest, sizeof(guest.sample) + TABLE_PAGES * PAGE);
 	write_seed("kallsyms", BYTES(&guest, RODATA), 2 * PAGE + 2048);
 	write_seed("btf", buf, fake_btf(buf));
+	write_seed("btf", &huge_type, sizeof(huge_type));
 	memcpy(memcpy(buf, BYTES(&guest, DATA), 1024) + 1024, BYTES(&guest, DATA), 1024);
 	write_seed("modules", buf, 2048);
 

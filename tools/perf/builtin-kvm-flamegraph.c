@@ -156,10 +156,10 @@ static int push_vm(const struct kvm_flamegraph *kf, struct flamegraph *fg,
 		   const struct perf_sample *sample)
 {
 	struct perf_env *env = perf_session__env(kf->session);
-	pid_t pid = sample->machine_pid ?: sample->pid;
+	pid_t pid = sample->vm_pid ?: sample->pid;
 	struct int_node *vm;
 
-	if (!cpumode__is_guest(sample->cpumode) && !perf_env__has_vm(env, pid))
+	if (!sample->vm_pid && !cpumode__is_guest(sample->cpumode) && !perf_env__has_vm(env, pid))
 		return flamegraph__push(fg, FLAME_GROUP, "host");
 
 	vm = intlist__findnew(kf->vm_labels, pid);
@@ -278,9 +278,6 @@ static int draw(struct kvm_flamegraph *kf)
 	if (!kf->vm_labels)
 		return -ENOMEM;
 
-	if (zstd_init(&kf->session->zstd_data, 0) < 0)
-		pr_warning("Decompression initialization failed.\n");
-
 	err = symbol__init(perf_session__env(kf->session));
 	if (!err && kf->time)
 		err = perf_time__parse_for_ranges(kf->time, kf->session, &kf->ranges, &room,
@@ -301,7 +298,6 @@ static int draw(struct kvm_flamegraph *kf)
 		free(vm->priv);
 	intlist__delete(kf->vm_labels);
 	free(kf->ranges);
-	zstd_fini(&kf->session->zstd_data);
 	return err;
 }
 

@@ -339,6 +339,41 @@ def spe_lost():
          ["Broken record"] * 4 + ["Lost trace data"] * 2)
 
 
+def manual():
+    """The manual's examples, over traces in place of those that it records"""
+    def record(command):
+        spe_trace = "arm_spe" in command
+        for name in "perf.data.kvm", "merged.data":
+            shutil.rmtree(name, ignore_errors=True)
+        scene = Scene(SCENE)
+        if spe_trace:
+            loads = spe.loads(scene, SEED)
+            spe.make_spe(scene.host)
+            buffers = spe.buffers(scene, loads, False, False)[0]
+        else:
+            buffers = pt.Machine(scene, SEED).buffers()
+            scene.host.drop_callchains()
+        scene.host.write("perf.data.kvm", buffers)
+
+    expected = {" inject ": "", " script ": r"VM:web +VCPU:\d+ +TASK:trace-ping.* branches.*ping",
+                "itrace=G": r"\[u\] ping\w+\n[ |]+\n[ |]+--.*", "itrace=f": r"% +web +\d+:trace-ping +\[k\]"}
+    env = dict(os.environ, PERF_BUILDID_DIR=os.path.abspath("cache"))
+    with open(f"{os.environ['TREE']}/tools/perf/Documentation/guest-trace.txt") as file:
+        commands = re.findall(r"^  # (.*)", file.read(), re.M)
+    assert len(commands) > 2
+    os.symlink(f"{SCENE}/web.data", "guest.data")
+    subprocess.run(f"perf buildid-cache --add {SCENE}/trace-ping,{SCENE}/trace-pong".split(), env=env)
+
+    for command in commands:
+        if " record " in command:
+            record(command)
+            continue
+        pattern, = (pattern for word, pattern in expected.items() if word in command)
+        result = subprocess.run(command, shell=True, env=env, capture_output=True, text=True)
+        assert not result.returncode and re.search(pattern, result.stdout), \
+            f"{command}\n{result.stdout[:3000]}{result.stderr}"
+
+
 def no_rate():
     """Timed data without a conversion gets a message"""
     for make in lambda host: None, spe.make_spe:
@@ -410,7 +445,7 @@ def corrupt():
 
 
 TESTS = [pt_flow, pt_lost, pt_scaled, pt_close, pt_refused, pt_snapshot, pt_unmerged,
-         spe_switches, spe_per_task, spe_lost, no_rate, hardware_test, corrupt]
+         spe_switches, spe_per_task, spe_lost, manual, no_rate, hardware_test, corrupt]
 
 os.makedirs("guests", exist_ok=True)
 chosen = [test for test in TESTS if test.__name__.startswith(tuple(sys.argv[2:] or [""]))]

@@ -23,7 +23,8 @@ static struct {
 	[GUEST_ABI_MEMSLOTS]	= { "memslot records", { .guest_memslots = 1 } },
 	[GUEST_ABI_REGS]	= { "registers", { .sample_type = PERF_SAMPLE_GUEST_REGS } },
 	[GUEST_ABI_STACK]	= { "stacks", { .sample_type = PERF_SAMPLE_GUEST_STACK,
-						.sample_stack_guest = sizeof(u64) } },
+						.sample_stack_guest = sizeof(u64) |
+							PERF_GUEST_STACK_ALIGNED } },
 	[GUEST_ABI_READS]	= { "reads", { .sample_type = PERF_SAMPLE_GUEST_READS } },
 };
 

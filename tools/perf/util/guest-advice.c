@@ -15,6 +15,7 @@
 #include "addr_location.h"
 #include "callchain.h"
 #include "debug.h"
+#include "dso.h"
 #include "evlist.h"
 #include "evsel.h"
 #include "guest-abi.h"
@@ -23,6 +24,7 @@
 #include "guest-symbols.h"
 #include "guest-vm.h"
 #include "intlist.h"
+#include "map.h"
 #include "printable.h"
 #include "sample.h"
 #include "session.h"
@@ -40,6 +42,7 @@ enum lack {
 	LACK_FRAME_POINTERS,
 	LACK_KERNEL_SYMBOLS,
 	LACK_USER_SYMBOLS,
+	LACK_USER_FILES,
 
 	LACK_MAX,
 };
@@ -82,6 +85,10 @@ static const struct {
 	[LACK_USER_SYMBOLS] = {
 		"user symbols", "the host cannot see what processes map",
 		"Record inside it as well, and merge with 'perf inject --guest-data'."
+	},
+	[LACK_USER_FILES] = {
+		"user symbols", "the host has no unstripped copy of its programs",
+		"Bring them with 'perf archive', or name its root with --symfs or --guestmount."
 	},
 };
 
@@ -223,6 +230,8 @@ void guest_advice__check_symbol(const struct perf_sample *sample, const struct a
 		check(tally, LACK_KERNEL_SYMBOLS, !al->sym);
 	if (tally)
 		check(tally, LACK_USER_SYMBOLS, !kernel && !al->map);
+	if (tally && !kernel && al->map)
+		check(tally, LACK_USER_FILES, !dso__has_symbols(map__dso(al->map)));
 	pthread_mutex_unlock(&tallies_lock);
 }
 

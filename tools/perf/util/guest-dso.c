@@ -13,18 +13,38 @@
 #include "dso.h"
 #include "machine.h"
 #include "path.h"
+#include "printable.h"
 #include "symbol.h"
 
-static const struct machine *guest_of(const struct dso *const_dso)
+static const struct machine *dso__guest(const struct dso *const_dso)
 {
 	struct dso *dso = (struct dso *)const_dso;
 	const struct machine *machine;
 
-	if (!dso__dsos(dso) || dso__kernel(dso) || dso__is_kmod(dso))
+	if (!dso__dsos(dso))
 		return NULL;
 
 	machine = container_of(dso__dsos(dso), struct machine, dsos);
 	return machine->machines && machine != &machine->machines->host ? machine : NULL;
+}
+
+static const struct machine *guest_of(const struct dso *dso)
+{
+	return dso__kernel(dso) || dso__is_kmod(dso) ? NULL : dso__guest(dso);
+}
+
+/* For a @name from the file of @dso. In a kallsyms, a tab comes before the module. */
+void dso__clean_name(const struct dso *dso, char *name)
+{
+	char *tab;
+
+	if (!name || !dso__guest(dso))
+		return;
+
+	tab = strchr(name, '\t');
+	make_printable(name);
+	if (tab && dso__kernel(dso))
+		*tab = '\t';
 }
 
 bool dso__is_guest_user(const struct dso *dso)

@@ -32,6 +32,7 @@
 #include "guest-linux/task.h"
 #include "guest-linux/unwind.h"
 #include "guest-resolve.h"
+#include "guest-vm.h"
 #include "guest-watch.h"
 #include "header.h"
 #include "intlist.h"
@@ -43,7 +44,7 @@
 #include "target.h"
 #include "util.h"
 
-/* A kernel stack on all three architectures, unless KASAN doubles it. */
+/* The size and alignment of a task's stack on all three architectures, at least. */
 #define STACK_BYTES		SZ_16K
 #define FRAMES_MAX		1024
 /* Samples with stacks are twenty times the size of others. */
@@ -143,7 +144,7 @@ static void config_evsel(struct evsel *evsel, struct record_opts *opts)
 		return;
 
 	evsel__set_sample_bit(evsel, GUEST_STACK);
-	attr->sample_stack_guest = STACK_BYTES;
+	attr->sample_stack_guest = STACK_BYTES | PERF_GUEST_STACK_ALIGNED;
 	if (opts->mmap_pages == UINT_MAX && perf_cap__capable(CAP_IPC_LOCK))
 		opts->mmap_pages = BUFFER_BYTES / page_size;
 }
@@ -229,10 +230,19 @@ void guest_inspect__explain(struct guest_inspect *inspect)
 static struct guest_watch *findnew_vm(struct guest_inspect *inspect, pid_t pid)
 {
 	struct int_node *node = pid > 0 ? intlist__findnew(inspect->vms, pid) : NULL;
+	struct int_node *other;
 	struct guest_watch *vm;
 
 	if (!node || node->priv)
 		return node ? node->priv : NULL;
+
+	intlist__for_each_entry(other, inspect->vms) {
+		if (other->priv)
+			guest_watch__reap(other->priv);
+	}
+
+	/* The VMM may be gone by the end of the recording. */
+	perf_env__vm_name(inspect->env, pid);
 
 	vm = zalloc(sizeof(*vm));
 	if (vm) {

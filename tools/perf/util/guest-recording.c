@@ -282,9 +282,7 @@ int guest_recording__read(struct guest_recording *rec)
 		return PTR_ERR(session);
 
 	rec->session = session;
-	zstd_init(&session->zstd_data, 0);
 	err = perf_session__process_events(session);
-	zstd_fini(&session->zstd_data);
 
 	rec->converts = perf_session__counter_conv(session, &rec->tc);
 	return err;

@@ -41,6 +41,7 @@ LIST_HEAD(guest_symfiles);
  * struct guest_symbols - What was loaded into one machine.
  * @given: Its files from this command line, by kind.
  * @kept: Those from the recording.
+ * @mounted: The kallsyms below --guestmount, if that is all it has.
  * @source: The one that supplies the kernel's symbols, if any.
  * @map: The kernel map made from it. Another one means another boot.
  * @located: Whether anything other than @source told where the kernel was.
@@ -54,7 +55,7 @@ LIST_HEAD(guest_symfiles);
 struct guest_symbols {
 	struct guest_symfile *given[GUEST_SYMFILE_MAX];
 	struct guest_symfile *kept[GUEST_SYMFILE_MAX];
-	struct guest_symfile *source;
+	struct guest_symfile *mounted, *source;
 	struct map *map;
 	bool located, undecided, uses_orc;
 	u64 gap_start, gap_end;
@@ -163,6 +164,25 @@ static struct guest_symfile *best_source(struct guest_symfile **chosen)
 	return elf ?: text;
 }
 
+static struct guest_symfile *read_mounted(struct machine *machine, struct guest_symbols *gs)
+{
+	struct map *map = machine__kernel_map(machine);
+	char path[PATH_MAX];
+
+	machine__get_kallsyms_filename(machine, path, sizeof(path));
+	if (!*machine->root_dir || machine->kallsyms_filename || access(path, F_OK) ||
+	    (map && dso__loaded(map__dso(map))))
+		return NULL;
+
+	gs->mounted = guest_symfile__new(path, GUEST_SYMFILE_KALLSYMS);
+	if (!gs->mounted || !guest_symfile__read(gs->mounted) ||
+	    gs->mounted->kind != GUEST_SYMFILE_KALLSYMS)
+		return NULL;
+
+	gs->given[GUEST_SYMFILE_KALLSYMS] = gs->mounted;
+	return gs->mounted;
+}
+
 static struct guest_symbols *guest_symbols__new(struct machine *machine)
 {
 	struct perf_env *env = session_env(machine->machines);
@@ -174,14 +194,20 @@ static struct guest_symbols *guest_symbols__new(struct machine *machine)
 	choose(machine, &guest_symfiles, gs->given);
 	if (env)
 		choose(machine, &env->guest_symfiles, gs->kept);
-	gs->source = best_source(gs->given) ?: best_source(gs->kept);
+	gs->source = best_source(gs->given) ?: best_source(gs->kept) ?: read_mounted(machine, gs);
 	return gs;
 }
 
 void guest_symbols__exit(struct machine *machine)
 {
-	if (machine->guest_symbols)
-		map__put(machine->guest_symbols->map);
+	struct guest_symbols *gs = machine->guest_symbols;
+
+	if (!gs)
+		return;
+
+	map__put(gs->map);
+	if (gs->mounted)
+		guest_symfile__delete(gs->mounted);
 	zfree(&machine->guest_symbols);
 }
 

@@ -24,6 +24,7 @@
 #include "guest-resolve.h"
 #include "guest-vcpu.h"
 #include "hw-clock.h"
+#include "partition-point.h"
 #include "sample.h"
 #include "session.h"
 #include "util.h"
@@ -178,9 +179,7 @@ int guest_timeline__read(struct guest_timeline *timeline)
 		return PTR_ERR(session);
 
 	timeline->session = session;
-	zstd_init(&session->zstd_data, 0);
 	err = perf_session__process_events(session);
-	zstd_fini(&session->zstd_data);
 
 	timeline->converts = perf_session__counter_conv(session, &timeline->tc);
 	/* These ticks have all their bits, and may precede the recording. */
@@ -214,20 +213,13 @@ void guest_timeline__exit(struct guest_timeline *timeline)
 static const struct move *move_at(const struct vcpu_info *vcpu, u64 time)
 {
 	const struct history *history = vcpu ? vcpu->priv : NULL;
-	size_t low = 0, high = history ? history->nr_moves : 0;
+	size_t nr;
 
-	if (!high)
+	if (!history || !history->nr_moves)
 		return NULL;
 
-	while (high - low > 1) {
-		size_t mid = low + (high - low) / 2;
-
-		if (history->moves[mid].time <= time)
-			low = mid;
-		else
-			high = mid;
-	}
-	return &history->moves[low];
+	nr = partition_point(i, history->nr_moves, history->moves[i].time <= time);
+	return &history->moves[nr ? nr - 1 : 0];
 }
 
 /* The host's CPU that ran @vcpu at @time, or -1. */
@@ -335,17 +327,7 @@ static int lane__init(struct lane *lane, struct guest_timeline *timeline, struct
 /* How many stretches begin at or before @ticks. */
 static size_t lane__nr_begun(const struct lane *lane, u64 ticks)
 {
-	size_t low = 0, high = lane->nr;
-
-	while (low < high) {
-		size_t mid = low + (high - low) / 2;
-
-		if (lane->stretches[mid].first <= ticks)
-			low = mid + 1;
-		else
-			high = mid;
-	}
-	return low;
+	return partition_point(i, lane->nr, lane->stretches[i].first <= ticks);
 }
 
 /*

@@ -11,6 +11,7 @@
 #include "event.h"
 #include "intlist.h"
 #include "machine.h"
+#include "partition-point.h"
 #include "thread.h"
 #include "util.h"
 
@@ -262,17 +263,9 @@ struct vcpu_info *machines__cpu_vcpu(struct machines *machines, int cpu)
 /* The clock in force at @time, or NULL if that is unknown. */
 const struct vcpu_clock *vcpu_info__clock(const struct vcpu_info *vcpu, u64 time)
 {
-	size_t low = 0, high = vcpu->nr_clocks;
+	size_t nr = partition_point(i, vcpu->nr_clocks, vcpu->clocks[i].since <= time);
 
-	while (low < high) {
-		size_t mid = low + (high - low) / 2;
-
-		if (vcpu->clocks[mid].since <= time)
-			low = mid + 1;
-		else
-			high = mid;
-	}
-	return low && vcpu->clocks[low - 1].mult ? &vcpu->clocks[low - 1] : NULL;
+	return nr && vcpu->clocks[nr - 1].mult ? &vcpu->clocks[nr - 1] : NULL;
 }
 
 static bool vcpu_clock__is_scaled(const struct vcpu_clock *clock)

@@ -110,9 +110,17 @@ static const char *task_label(const struct perf_sample *sample)
 	return node ? node->s : NULL;
 }
 
+/* Each frame makes a hist entry, so look up only what a column will show. */
+static bool keys_in_use;
+
+void guest_view__use_key(const struct sort_entry *key)
+{
+	keys_in_use |= key == &sort_vm || key == &sort_vcpu || key == &sort_guest_task;
+}
+
 void hist_entry__set_guest(struct hist_entry *he, const struct perf_sample *sample)
 {
-	struct machines *machines = sample->vm_pid ? machines_of(sample) : NULL;
+	struct machines *machines = keys_in_use && sample->vm_pid ? machines_of(sample) : NULL;
 
 	if (!machines)
 		return;

@@ -16,6 +16,7 @@ extern struct sort_entry sort_vm;
 extern struct sort_entry sort_vcpu;
 extern struct sort_entry sort_guest_task;
 
+void guest_view__use_key(const struct sort_entry *key);
 void hist_entry__set_guest(struct hist_entry *he, const struct perf_sample *sample);
 
 int perf_sample__fprintf_vm(const struct perf_sample *sample, FILE *fp);

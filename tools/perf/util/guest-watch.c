@@ -12,6 +12,7 @@
 #include <linux/sizes.h>
 #include <linux/string.h>
 #include <linux/time64.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 
 #include "build-id.h"
@@ -30,8 +31,10 @@
 #define RETRY_MS	20
 #define RETRY_MAX_MS	1000
 #define SPARE_ATTEMPTS	4
-/* A read populates RAM that the guest never touched, so give up in the end. */
+#define REAP_MS		10000
+/* A read populates RAM that the guest never touched, so slow down in the end. */
 #define COSTLY_MISSES_MAX	8
+#define COSTLY_RETRY_MS		10000
 /* What one VM may add to the cache. An image counts for something even if it is there. */
 #define STORED_MAX	SZ_512M
 #define STORED_MIN	SZ_32K
@@ -100,11 +103,9 @@ static int set_reads(struct guest_watch *vm)
 static bool attach(struct guest_watch *vm, const struct guest_space *space, const u64 *regs)
 {
 	u64 start = guest_watch__clock(), before = vm->mem.bytes_read, took;
+	u64 copied = vm->mem.bytes_copied;
 	struct guest_kernel *kernel;
 	const char *why;
-
-	if (vm->costly_misses == COSTLY_MISSES_MAX)
-		return false;
 
 	/* A sample that has waited may have a root that is gone, and the next one not. */
 	if (start >= vm->next_attempt)
@@ -122,7 +123,12 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	if (!kernel) {
 		vm->next_attempt = start + took + RETRY_MS + min_t(u64, RETRY_MAX_MS, (10 * took));
 		vm->missed_root = space->root;
-		vm->costly_misses += vm->mem.bytes_read - before > SZ_1M;
+		if (vm->mem.bytes_copied - copied > SZ_1M &&
+		    ++vm->costly_misses >= COSTLY_MISSES_MAX) {
+			vm->next_attempt += COSTLY_RETRY_MS;
+			vm->spare_attempts = 0;
+			vm->why = "it has booted a kernel that is not understood";
+		}
 		if (!vm->kernel)
 			vm->why = why;
 		return false;
@@ -148,6 +154,19 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 
 	vm->mem.budget = GUEST_READ_BUDGET;
 	return true;
+}
+
+/* A busy host starts VMs without end. The last samples of one come soon after its exit. */
+void guest_watch__reap(struct guest_watch *vm)
+{
+	if (!vm->kernel || guest_watch__clock() < vm->now + REAP_MS || !kill(vm->mem.pid, 0) ||
+	    errno != ESRCH)
+		return;
+
+	guest_watch__explain(vm);
+	guest_kernel__delete(vm->kernel);
+	vm->kernel = NULL;
+	vm->why = NULL;
 }
 
 /* A pid gets another VM by exec(), or by being reused. */

@@ -18,6 +18,7 @@
 #include "guest-vcpu.h"
 #include "intlist.h"
 #include "machine.h"
+#include "partition-point.h"
 #include "sample.h"
 #include "session.h"
 #include "tool.h"
@@ -151,9 +152,7 @@ static int read_stays(struct intel_pt_guest_time *gt, struct perf_session *sessi
 	if (IS_ERR(ahead))
 		return PTR_ERR(ahead);
 
-	zstd_init(&ahead->zstd_data, 0);
 	err = perf_session__process_events(ahead);
-	zstd_fini(&ahead->zstd_data);
 	perf_session__delete(ahead);
 	return err;
 }
@@ -186,17 +185,7 @@ struct intel_pt_guest_time *intel_pt_guest_time__new(struct perf_session *sessio
 /* The first stay that ends after @time. */
 static size_t stays__find(const struct stays *stays, u64 time)
 {
-	size_t low = 0, high = stays->nr;
-
-	while (low < high) {
-		size_t mid = low + (high - low) / 2;
-
-		if (stays->list[mid].end <= time)
-			low = mid + 1;
-		else
-			high = mid;
-	}
-	return low;
+	return partition_point(i, stays->nr, stays->list[i].end <= time);
 }
 
 /* The host's time at which the guest's counter read @packet in @stay, or zero. */

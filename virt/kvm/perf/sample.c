@@ -61,12 +61,12 @@ void kvm_perf_sample(struct perf_guest_sample *sample)
 		return;
 	}
 
-	if (sample->want_regs) {
+	if (sample->want_regs || sample->reads)
 		kvm_arch_perf_regs(vcpu, cpu);
+
+	if (sample->want_regs) {
 		sample->regs = cpu->regs;
 		sample->nr_regs = ARRAY_SIZE(cpu->regs);
-	} else if (sample->reads) {
-		kvm_arch_perf_regs(vcpu, cpu);
 	}
 
 	read_memory(vcpu, cpu, sample);

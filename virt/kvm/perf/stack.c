@@ -56,12 +56,19 @@ static bool find_page(struct kvm_perf_reader *reader, gva_t page, gpa_t *gpa)
 	return hva && !kvm_perf_read_hva(hva, sizeof(u32), &probe);
 }
 
+static unsigned int wanted_size(u16 want, gva_t sp)
+{
+	unsigned int size = want & ~PERF_GUEST_STACK_ALIGNED;
+
+	return want & PERF_GUEST_STACK_ALIGNED ? -sp & (size - 1) : size;
+}
+
 void kvm_perf_find_stack(struct kvm_perf_reader *reader, const struct kvm_perf_cpu *cpu,
 			 struct perf_guest_sample *sample)
 {
 	struct found_stack *stack = this_cpu_ptr(&found_stack);
 	unsigned int start = kvm_perf_offset(cpu->sp);
-	unsigned int end = start + sample->want_stack, found = 0;
+	unsigned int end = start + wanted_size(sample->want_stack, cpu->sp), found = 0;
 	gpa_t *gpa = stack->pages;
 
 	if (kvm_perf_open_stack(reader, cpu))

@@ -158,4 +158,7 @@ struct perf_guest_reads {
 	struct perf_guest_read user[PERF_GUEST_READS_MAX];
 };
 
+/* Added to a size that is a power of two: stop at the next multiple of it. */
+#define PERF_GUEST_STACK_ALIGNED	1
+
 #endif /* _UAPI_LINUX_PERF_GUEST_H */

@@ -113,4 +113,11 @@ test_errors() {
 	has err 'No space left'
 }
 
-run_tests test_folded test_namesakes test_no_callchains test_svg test_names_stay_text test_errors
+test_nameless_vm() {
+	record 'vcpu 200 201 0 0' 'sample 5 user 200 201 0x10' 'sample 1 guest-user 200 201 0x10'
+	run perf kvm flamegraph --folded --host
+	has out '^VM 200;.*_\[host\] 5$'
+}
+
+run_tests test_folded test_namesakes test_no_callchains test_svg test_names_stay_text test_errors \
+	test_nameless_vm

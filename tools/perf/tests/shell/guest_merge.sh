@@ -75,6 +75,9 @@ test_ticks() {
 
 	perf inject -i host.data | perf script --ns -F time -i - > out
 	has out 9000003.000000001
+	perf inject -i host.data > pipe.data
+	perf trace -i pipe.data > out 2> err
+	lacks err 'lacks the rate'
 	run perf report --header-only -i merged.data
 	has out "hardware clock : $s Hz"
 	run perf report --stdio -i merged.data --sort time --time-quantum 1s
@@ -344,10 +347,83 @@ test_binaries() {
 	same "guest_alpha|[unknown]" "$(symbols --guestmount mnt)"
 }
 
+# le BYTES NUMBER...
+le() {
+	local number i
+
+	for number in "${@:2}"; do
+		for ((i = 0; i < $1; i++)); do
+			printf '%b' "\\x$(printf %02x $((number >> 8 * i & 255)))"
+		done
+	done
+}
+
+test_binaries_advice() {
+	program "mnt/100$PWD/alpha" guest_alpha
+	program "mnt/100$PWD/beta" guest_beta
+	two_tasks
+	run perf kvm script -i merged.data --time 101,108
+	has err '^No user symbols for VM 100: .* programs'
+	run perf kvm script -i merged.data --time 101,108 --guestmount mnt
+	lacks err '^No user symbols'
+}
+
+test_binaries_stay_text() {
+	program "mnt/100$PWD/alpha" guest_alpha
+	run objcopy --redefine-sym $'guest_alpha=a\e[2Jb' "mnt/100$PWD/alpha"
+	two_tasks
+	same 'a?[2Jb|[unknown]' "$(symbols --guestmount mnt)"
+}
+
+test_report_filters() {
+	host <<-EOF
+	vm 100 web
+	at $((100 * s)) 0
+	vcpu 100 101 0 0
+	vcpu 100 102 1 0
+	$(in_guest 100 103 100 101)
+	$(in_guest 103 104 100 102)
+	EOF
+	run perf report --stdio -n -g none --no-children -i host.data --sort vm,vcpu --vcpu 1
+	has out ' 1 +web +1$'
+	lacks out 'web +0$'
+	run perf report --stdio -n -g none --no-children -i host.data --sort vm --time 101.5,103.5
+	has out ' 2 +web'
+}
+
+test_python_times() {
+	perf check feature -q libpython || return
+	host <<-EOF
+	at $((9000000 * s + 2)) 0 $s
+	sample 1 user 1 1 0x10
+	EOF
+	printf '%s\n' 'def process_event(p):' '    print(p["sample"]["time"])' > time.py
+	run perf script -i host.data -s time.py
+	same 9000001000000001 "$(cat out)"
+}
+
+# A JIT that stamps with the counter loads a function at second 102.
+test_jitdump() {
+	{
+		le 4 0x4a695444 1 40 0 0 7; le 8 $((100 * s)) 1
+		le 4 0 79; le 8 $((102 * s)); le 4 7 7; le 8 0x500000 0x500000 16 1
+		printf 'jitted\0'; le 8 0 0
+	} > jit-7.dump
+	host <<-EOF
+	at $((100 * s)) 0
+	mmap user 7 0x400000 0x1000 0 $PWD/jit-7.dump
+	at $((99 * s)) 0 $((2 * s))
+	sample 2 user 7 7 0x500004
+	EOF
+	run perf inject --jit -i host.data -o merged.data
+	same "101.000000000: 500004 [unknown]|103.000000000: 500004 jitted" "$(script -F time,ip,sym)"
+}
+
 if ! command -v cc > /dev/null || ! perf check feature -q libelf || (($(nproc --all) < 2)); then
 	echo "Skip: needs a compiler, libelf and two CPUs"
 	exit 2
 fi
 
-run_tests test_ticks test_clock_ids test_automatic test_scaling test_offset_changes \
-	test_which_vm test_other_clocks test_bad_requests test_tasks test_binaries
+run_tests test_ticks test_clock_ids test_automatic test_scaling test_offset_changes test_which_vm \
+	test_other_clocks test_bad_requests test_tasks test_binaries test_binaries_advice \
+	test_binaries_stay_text test_report_filters test_python_times test_jitdump

@@ -260,5 +260,21 @@ if ! hash cc nm objdump || ! perf check feature -q libelf; then
 	exit 2
 fi
 
+test_guestmount() {
+	mkdir -p mnt/100/proc
+	kallsyms_at ffffffff81 > k
+	cp k mnt/100/proc/kallsyms
+	record
+	shows "${all}" --guestmount=mnt
+
+	sed 's/$/\r/' k > mnt/100/proc/kallsyms
+	record "${located}"
+	shows "${all}" --guestmount=mnt
+
+	sed 's/guest_leaf/a\x1b[2Jb/' k > mnt/100/proc/kallsyms
+	run perf kvm script --guestmount=mnt
+	has out 'a\?\[2Jb'
+}
+
 run_tests test_either_step test_text_forms test_unusable test_another_boot test_modules_file \
-	test_several_vms test_elf test_annotate
+	test_several_vms test_elf test_annotate test_guestmount

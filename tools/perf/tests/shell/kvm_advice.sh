@@ -152,5 +152,13 @@ test_record() {
 	done
 }
 
-run_tests test_complete test_no_vm test_events test_not_walked test_no_callers \
-	test_no_address test_no_symbols test_plain_tools test_record
+test_old_kernel() {
+	perf record -e cpu-clock:u -o /dev/null -q true || return
+	run perf kvm record -g -e cpu-clock:u true
+	perf evlist -v -i perf.data.guest | grep -q guest_callchain ||
+		has err '^No guest (callers: .*(cannot walk|privilege)|kernel samples or callers)'
+	run perf kvm script -F pid --host
+}
+
+run_tests test_complete test_no_vm test_events test_not_walked test_no_callers test_no_address \
+	test_no_symbols test_plain_tools test_record test_old_kernel

@@ -144,5 +144,16 @@ test_python() {
 }
 
 scripts=$guest_tests/../../scripts/python
+# The patterns by which stackcollapse-perf.pl and speedscope read a sample.
+test_other_viewers() {
+	profile cpu-clock guest_callchain
+	run perf kvm script -i perf.data "$syms"
+	same 8 "$(grep -Ec '^CPU 0/KVM +101 .* [0-9]+\.[0-9]+: +[0-9]+ +[^ ]+: *$' out)"
+	same 20 "$(grep -Ec $'^\t *[0-9a-f]+ .+ \\([^ ]*\\)$' out)"
+	same 8 "$(grep -c '^$' out)"
+	same 36 "$(wc -l < out)"
+}
+
 run_tests test_report test_children test_script test_no_frames test_nested test_plain_tools \
-	test_percentages test_thread_name test_host_state test_convert test_inject test_python
+	test_percentages test_thread_name test_host_state test_convert test_inject test_python \
+	test_other_viewers

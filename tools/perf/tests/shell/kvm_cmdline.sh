@@ -94,4 +94,12 @@ test_sides() {
 	has out exclude_guest
 }
 
-run_tests test_option_places test_workload_options test_default_file test_sides
+test_dwarf() {
+	attr -e cpu-clock:u --call-graph dwarf
+	has out CALLCHAIN
+	lacks out 'STACK_USER|REGS_USER'
+	attr --host -e cpu-clock:u --call-graph dwarf
+	has out STACK_USER
+}
+
+run_tests test_option_places test_workload_options test_default_file test_sides test_dwarf

@@ -154,11 +154,13 @@ static void read_release(struct guest_kernel *kernel, const struct rodata *rodat
 {
 	static const char prefix[] = "Linux version ";
 	u64 addr = guest_symtab__addr(&kernel->core.symtab, "linux_banner");
-	char banner[sizeof(prefix) + GUEST_NAME_LEN] = "", *name = kernel->core.name;
+	char *banner = kernel->banner, *name = kernel->core.name;
 
-	if (guest_range__has(&rodata->range, addr))
+	if (guest_range__has(&rodata->range, addr)) {
+		kernel->banner_addr = addr;
 		memcpy(banner, rodata->data + (addr - rodata->range.start),
-		       min_t(u64, sizeof(banner) - 1, rodata->range.end - addr));
+		       min_t(u64, sizeof(kernel->banner) - 1, rodata->range.end - addr));
+	}
 
 	strlcpy(name, strstarts(banner, prefix) ? banner + strlen(prefix) : "unknown",
 		GUEST_NAME_LEN);
@@ -309,6 +311,15 @@ void guest_kernel__delete(struct guest_kernel *kernel)
 	free(kernel);
 }
 
+static bool is_rebuilt(const struct guest_kernel *kernel, const struct guest_space *space)
+{
+	size_t len = strlen(kernel->banner);
+	char banner[sizeof(kernel->banner)];
+
+	return len && guest_space__read(space, kernel->banner_addr, banner, len) &&
+	       memcmp(banner, kernel->banner, len);
+}
+
 /* Whether @space, which is of a later sample, maps this boot now. */
 enum guest_presence guest_kernel__presence(struct guest_kernel *kernel,
 					   const struct guest_space *space)
@@ -321,7 +332,7 @@ enum guest_presence guest_kernel__presence(struct guest_kernel *kernel,
 	    !guest_mem__read(space->mem, page.gpa, &value, sizeof(value)) || value != mark->value)
 		return GUEST_KERNEL_ABSENT;
 
-	if (page.gpa != kernel->mark_gpa)
+	if (page.gpa != kernel->mark_gpa || is_rebuilt(kernel, space))
 		return GUEST_KERNEL_MOVED;
 
 	if (!kernel->own_root)

@@ -10,6 +10,7 @@
 #include "symtab.h"
 
 #define GUEST_NAME_LEN		56
+#define GUEST_MODULES_MAX	1024
 /* What one attempt to find a kernel, or one round of samples, may read. */
 #define GUEST_READ_BUDGET	(32 << 20)
 /* The owner looks at each sample within this many milliseconds. */
@@ -63,6 +64,8 @@ struct guest_landmarks {
  * @init_text: Its code that is freed after booting.
  * @marks: One for each list of reads.
  * @mark_gpa: Where the first is in RAM.
+ * @banner_addr: Where it has @banner, or zero.
+ * @banner: Tells a rebuild whose symbols have the same names.
  * @layout: From its BTF.
  * @landmarks: From its symbols.
  * @uses_orc: Whether it was built for ORC, and so has no frame pointers.
@@ -72,6 +75,8 @@ struct guest_landmarks {
  * @module_bytes: How much has been read of them.
  * @now: The time of this round of samples, in milliseconds.
  * @next_scan: The list of modules is left alone until then.
+ * @listed: Except for an address in the code that its last whole walk saw.
+ * @nr_listed: How many ranges that is.
  */
 struct guest_kernel {
 	struct guest_space space;
@@ -81,6 +86,8 @@ struct guest_kernel {
 	struct guest_range init_text;
 	struct guest_mark marks[2];
 	u64 mark_gpa;
+	u64 banner_addr;
+	char banner[384];
 	struct guest_layout layout;
 	struct guest_landmarks landmarks;
 	bool uses_orc;
@@ -89,12 +96,14 @@ struct guest_kernel {
 	struct list_head modules;
 	u64 module_bytes;
 	u64 now, next_scan;
+	struct guest_range listed[2 * GUEST_MODULES_MAX];
+	unsigned int nr_listed;
 };
 
 enum guest_presence {
 	GUEST_KERNEL_ABSENT,
 	GUEST_KERNEL_PRESENT,
-	/* The same kernel at the same addresses, but in other RAM. */
+	/* One like it at the same addresses, but rebuilt or in other RAM. */
 	GUEST_KERNEL_MOVED,
 };
 

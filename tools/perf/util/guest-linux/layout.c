@@ -12,6 +12,7 @@
 /* Anonymous members can form cycles, or a tree of any size. */
 #define NESTING_MAX	8
 #define MEMBERS_MAX	4096
+#define STRING_MAX	1024
 #define MOD_INIT_TEXT	4
 
 struct search {
@@ -139,23 +140,35 @@ static void parse_module(struct guest_layout *layout, const struct btf *btf)
 		     field(btf, type, "arch.orc_unwind", 8, &orc->entries);
 }
 
-/* libbpf checks that the types are aligned after the header, but not the header's length. */
-static bool is_aligned(const void *data, size_t size)
+/* Check what libbpf does not. */
+static bool is_sane(const void *data, size_t size)
 {
 	struct btf_header header;
+	u64 at, end;
 
 	if (size < sizeof(header))
 		return false;
 
 	memcpy(&header, data, sizeof(header));
-	return header.magic == BTF_MAGIC && !(header.hdr_len % sizeof(u32));
+	at = (u64)header.hdr_len + header.str_off;
+	end = at + header.str_len;
+	if (header.magic != BTF_MAGIC || header.hdr_len % sizeof(u32) || end > size)
+		return false;
+
+	/* It compares each type's name with the next one's, and all may share one. */
+	for (size_t len; at < end; at += len + 1) {
+		len = strnlen(data + at, end - at);
+		if (len > STRING_MAX)
+			return false;
+	}
+	return true;
 }
 
 bool guest_layout__parse(struct guest_layout *layout, const void *data, size_t size)
 {
 	/* libbpf would quote the guest's strings. */
 	libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct btf *btf = is_aligned(data, size) ? btf__new(data, size) : NULL;
+	struct btf *btf = is_sane(data, size) ? btf__new(data, size) : NULL;
 	const struct btf_type *type;
 
 	memset(layout, 0, sizeof(*layout));

@@ -20,6 +20,7 @@
  * @nr_slots: How many have arrived.
  * @budget: Bytes that may still be read. The owner refills it.
  * @bytes_read: Bytes read so far.
+ * @bytes_copied: Those that were read in bulk, unlike page tables.
  * @error: Why the VMM's memory was last refused as a whole, or zero.
  * @tags: One more than the address of each of @lines, or zero.
  * @lines: Recent small reads, which are mostly of page tables.
@@ -29,7 +30,7 @@ struct guest_mem {
 	u64 vm_id, generation;
 	struct perf_guest_memslot *slots;
 	size_t nr_slots;
-	u64 budget, bytes_read;
+	u64 budget, bytes_read, bytes_copied;
 	int error;
 	u64 tags[GUEST_MEM_LINES];
 	u8 lines[GUEST_MEM_LINES][GUEST_MEM_LINE_SIZE];

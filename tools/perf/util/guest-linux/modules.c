@@ -9,6 +9,7 @@
 #include <elf.h>
 #include <linux/kernel.h>
 #include <linux/sizes.h>
+#include <linux/string.h>
 #include <linux/zalloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,6 @@
 #include "kernel.h"
 #include "memory.h"
 
-#define MODULES_MAX		1024
 #define MODULE_SYMBOLS_MAX	0x40000
 #define MODULE_TEXT_MAX		SZ_256M
 /* For all that one boot loads and reloads. */
@@ -31,6 +31,7 @@
  * @addr: Where the guest has its struct module.
  * @init: Whether this is its code that is freed after initialization.
  * @text: What has been read of it.
+ * @stamp: Of the build that was read.
  * @checked: When it was last compared with the guest's.
  * @gone: When it was first found missing, or zero.
  * @usable: Until then, samples may be of the module that was here before.
@@ -40,7 +41,7 @@ struct guest_module {
 	u64 addr;
 	bool init;
 	struct guest_text text;
-	u64 checked, gone, usable;
+	u64 stamp, checked, gone, usable;
 };
 
 /* Zero if it cannot be read. */
@@ -73,6 +74,8 @@ static bool read_identity(const struct guest_kernel *kernel, u64 addr, bool init
 		return false;
 
 	text->name[GUEST_NAME_LEN - 1] = '\0';
+	/* Only a kernel's DSO has a dot in its name. */
+	strreplace(text->name, '.', '_');
 	guest_name__clean(text->name, strlen(text->name));
 	text->range = read_range(kernel, addr, init);
 	return *text->name && guest_addr__is_kernel(text->range.start);
@@ -167,26 +170,49 @@ void guest_modules__exit(struct guest_kernel *kernel)
 	}
 }
 
+/* A rebuilt module often gets the same addresses, but seldom tables of the same size. */
+static u64 read_stamp(const struct guest_kernel *kernel, u64 addr)
+{
+	const struct guest_layout *layout = &kernel->layout;
+	u64 stamp = member(kernel, addr, layout->module.typetab, sizeof(u64));
+
+	if (layout->module_orc.known)
+		stamp ^= member(kernel, addr, layout->module_orc.nr, sizeof(u32)) << 32;
+	return stamp;
+}
+
 static bool is_unchanged(const struct guest_kernel *kernel, const struct guest_module *module)
 {
 	struct guest_text now;
 
 	return read_identity(kernel, module->addr, module->init, &now) &&
 	       !strcmp(now.name, module->text.name) &&
+	       read_stamp(kernel, module->addr) == module->stamp &&
 	       now.range.start == module->text.range.start &&
 	       now.range.end == module->text.range.end;
+}
+
+static bool was_listed(const struct guest_kernel *kernel, u64 ip)
+{
+	for (unsigned int i = 0; i < kernel->nr_listed; i++) {
+		if (guest_range__has(&kernel->listed[i], ip))
+			return true;
+	}
+	return false;
 }
 
 /* The struct module whose code has @ip, or zero. */
 static u64 scan(struct guest_kernel *kernel, u64 ip, bool *init)
 {
 	u64 node = kernel->module_list;
+	bool due = kernel->now >= kernel->next_scan;
+	unsigned int seen = 0;
 	int i;
 
-	if (!node || kernel->now < kernel->next_scan || kernel->module_bytes > MODULE_BYTES_MAX)
+	if (!node || kernel->module_bytes > MODULE_BYTES_MAX || !(due || was_listed(kernel, ip)))
 		return 0;
 
-	for (i = 0; i < MODULES_MAX; i++) {
+	for (i = 0; i < GUEST_MODULES_MAX; i++) {
 		u64 addr;
 
 		node = member(kernel, node, 0, sizeof(u64));
@@ -197,13 +223,15 @@ static u64 scan(struct guest_kernel *kernel, u64 ip, bool *init)
 		for (int kind = 0; kind <= kernel->layout.module_init.known; kind++) {
 			struct guest_range range = read_range(kernel, addr, kind);
 
+			kernel->listed[seen++] = range;
 			*init = kind;
 			if (guest_range__has(&range, ip))
 				return addr;
 		}
 	}
 
-	/* A longer list is walked less often. */
+	/* A list that changes gets no second chance, and a longer one is walked less often. */
+	kernel->nr_listed = due ? seen : 0;
 	kernel->next_scan = kernel->now + SCAN_INTERVAL_MS + i / 2;
 	return 0;
 }
@@ -216,6 +244,7 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool ini
 
 	if (!module || !read_identity(kernel, addr, init, &module->text)) {
 		kernel->next_scan = kernel->now + SCAN_INTERVAL_MS;
+		kernel->nr_listed = 0;
 		free(module);
 		return NULL;
 	}
@@ -234,6 +263,7 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool ini
 
 	module->addr = addr;
 	module->init = init;
+	module->stamp = read_stamp(kernel, addr);
 	module->checked = kernel->now;
 	read_symbols(kernel, module);
 	read_orc(kernel, module);
@@ -242,7 +272,7 @@ static struct guest_module *load(struct guest_kernel *kernel, u64 addr, bool ini
 	/* The fixed part also bounds the length of our own list. */
 	kernel->module_bytes += kernel->space.mem->bytes_read - before +
 				module->text.symtab.names.len +
-				MODULE_BYTES_MAX / (4 * MODULES_MAX);
+				MODULE_BYTES_MAX / (4 * GUEST_MODULES_MAX);
 	return module;
 }
 
@@ -278,8 +308,9 @@ struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
 			module = lookup(kernel, ip);
 	}
 
-	/* Samples from before it was unloaded may still be on their way. */
-	if (module && module->gone && kernel->now - module->checked > 2 * GUEST_SAMPLE_AGE_MS) {
+	/* Samples from before its unload may be on their way, but init code is soon another's. */
+	if (module && module->gone &&
+	    (module->init || kernel->now - module->checked > 2 * GUEST_SAMPLE_AGE_MS)) {
 		drop(kernel, module);
 		return NULL;
 	}

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../partition-point.h"
 #include "paging.h"
 
 #define ENTRIES_MAX	0x200000
@@ -119,16 +120,8 @@ enum guest_orc_format guest_orc__format(const struct guest_orc *orc)
 struct guest_orc_rule guest_orc__find(const struct guest_orc *orc, enum guest_orc_format format,
 				      u64 ip)
 {
-	u32 low = 0, high = orc->nr;
-
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (orc->addr + middle * sizeof(*orc->ips) + orc->ips[middle] <= ip)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	u32 low = partition_point(i, orc->nr,
+				  orc->addr + i * sizeof(*orc->ips) + orc->ips[i] <= ip);
 
 	if (!low)
 		return (struct guest_orc_rule){ .type = GUEST_ORC_UNDEFINED };

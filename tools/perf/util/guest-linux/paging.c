@@ -239,6 +239,7 @@ void *guest_space__dup(const struct guest_space *space, u64 addr, u64 size, u64 
 {
 	void *buf = size && size <= limit && size <= space->mem->budget ? malloc(size) : NULL;
 
+	space->mem->bytes_copied += buf ? size : 0;
 	if (buf && guest_space__read(space, addr, buf, size))
 		return buf;
 

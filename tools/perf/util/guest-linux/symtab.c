@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../partition-point.h"
+
 /* Debian's kernels have about 6 MiB. */
 #define NAMES_MAX	(32 << 20)
 
@@ -86,16 +88,7 @@ u64 guest_symtab__addr(const struct guest_symtab *symtab, const char *name)
 /* From the last symbol at or before @addr to the first after it. */
 struct guest_range guest_symtab__around(const struct guest_symtab *symtab, u64 addr)
 {
-	u32 low = 0, high = symtab->nr;
-
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (symtab->syms[middle].addr <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	u32 low = partition_point(i, symtab->nr, symtab->syms[i].addr <= addr);
 
 	return (struct guest_range){
 		.start	= low ? symtab->syms[low - 1].addr : 0,

@@ -115,8 +115,8 @@ static int step(struct guest_unwind *unwind, struct frame *frame)
 		bool called = returns_to(unwind, frame->pc, frame->ra);
 
 		/* A leaf may save only the frame pointer, in the return address's slot. */
-		if (readable && called && !guest_kernel__text(unwind->kernel, ra) &&
-		    !is_entry(unwind, frame->ra) && ra - unwind->stack_addr <= unwind->stack_size) {
+		if (readable && called && !is_entry(unwind, frame->ra) &&
+		    ra - unwind->stack_addr <= unwind->stack_size) {
 			*frame = (struct frame){ .pc = frame->ra, .fp = ra, .sp = fp };
 			frame->exact_sp = true;
 			return PERF_GUEST_END_NONE;

@@ -110,6 +110,17 @@ static void test_stack_sizes(const void *arg)
 		expect_stack(g, sizes[i], sizes[i]);
 }
 
+static void test_stack_aligned(const void *arg)
+{
+	struct stack_guest *g = create_guest((struct stack_config) { .depth = DEEP });
+	gva_t sp = get_sp(g);
+	unsigned int size;
+
+	fill_stack(g, sp, PERF_GUEST_STACK_MAX);
+	for (size = sizeof(u64); size <= PERF_GUEST_STACK_MAX; size *= 8)
+		expect_stack(g, size | PERF_GUEST_STACK_ALIGNED, align_up(sp, size) - sp);
+}
+
 static void test_stack_ends(const void *arg)
 {
 	struct stack_guest *g = create_guest((struct stack_config) { .depth = DEEP });
@@ -146,6 +157,10 @@ static void test_stack_errors(const void *arg)
 
 	TEST_ASSERT_EQ(perf_open_errno(&attr), EINVAL);
 	attr = stack_attr(PERF_GUEST_STACK_MAX + 8);
+	TEST_ASSERT_EQ(perf_open_errno(&attr), EINVAL);
+	attr = stack_attr(24 | PERF_GUEST_STACK_ALIGNED);
+	TEST_ASSERT_EQ(perf_open_errno(&attr), EINVAL);
+	attr = stack_attr(PERF_GUEST_STACK_ALIGNED);
 	TEST_ASSERT_EQ(perf_open_errno(&attr), EINVAL);
 	attr = stack_attr(8);
 	TEST_ASSERT_EQ(perf_open_errno(&attr), 0);
@@ -385,6 +400,7 @@ static void cases(void)
 		return;
 
 	perf_test_case(test_stack_ends, NULL, "stack: ends at the first unreadable page");
+	perf_test_case(test_stack_aligned, NULL, "stack: ends at a multiple of its size");
 	perf_test_case(test_stack_user, NULL, "stack: none in user mode");
 	perf_test_case(test_stack_errors, NULL, "stack: bad sizes");
 	perf_test_case(test_reads_fail, NULL, "reads: end at the first that fails");

@@ -168,6 +168,8 @@ static void ibs_in_guest(struct fixture *f)
 
 static void test_ibs_record(struct kunit *test)
 {
+	struct fixture *f = test->priv;
+
 	open_event(test, PERF_COUNT_SW_CPU_CLOCK, false, false);
 	take_sample(test->priv, ibs_in_host);
 	expect_host(test);
@@ -179,6 +181,12 @@ static void test_ibs_record(struct kunit *test)
 	mock_ip = (unsigned long)perf_prepare_sample;
 	take_sample(test->priv, ibs_in_host);
 	expect_guest(test, PERF_RECORD_MISC_GUEST_KERNEL, PERF_CONTEXT_GUEST_KERNEL);
+
+	/* Or may be, as its IP is secret. */
+	mock_ip = 0;
+	take_sample(f, ibs_in_host);
+	KUNIT_EXPECT_EQ(test, f->header.misc & PERF_RECORD_MISC_CPUMODE_MASK,
+			PERF_RECORD_MISC_GUEST_KERNEL);
 }
 
 static void test_skid_into_guest_kernel(struct kunit *test)

@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/userfaultfd.h>
 #include <sys/wait.h>
 
 #include "perf_test.h"
@@ -224,6 +225,33 @@ static void test_switch_from_outside(const void *arg)
 	expect_frames(sampler, g, true);
 }
 
+static void *refuse_on_fault(void *uffd)
+{
+	struct uffd_msg msg;
+
+	TEST_ASSERT_EQ(read((long)uffd, &msg, sizeof(msg)), sizeof(msg));
+	TEST_ASSERT_EQ(write_switch(OWNER_SWITCH, "0"), 0);
+	close((long)uffd);
+	return NULL;
+}
+
+/* execve() has made the new mm by the time that it faults on an argument. */
+static void test_switch_during_exec(const void *arg)
+{
+	char *page = kvm_mmap(getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	struct uffdio_register reg = { { (u64)page, getpagesize() }, UFFDIO_REGISTER_MODE_MISSING };
+	long uffd = syscall(__NR_userfaultfd, O_CLOEXEC);
+	pthread_t thread;
+
+	perf_test_require(uffd >= 0, "userfaultfd");
+	TEST_ASSERT_EQ(ioctl(uffd, UFFDIO_API, &(struct uffdio_api) { UFFD_API }), 0);
+	TEST_ASSERT_EQ(ioctl(uffd, UFFDIO_REGISTER, &reg), 0);
+	kvm_pthread_create(&thread, NULL, refuse_on_fault, (void *)uffd);
+
+	execl("/bin/sh", "sh", "-c", "read on <" OWNER_SWITCH " && test $on = 0", page, NULL);
+	TEST_FAIL("execl() failed");
+}
+
 static void test_host_switch(const void *arg)
 {
 	struct stack_guest *g = create_guest(false);
@@ -346,6 +374,7 @@ static void cases(void)
 	perf_test_case(test_exclude_guest, NULL, "exclude_guest");
 	perf_test_case(test_owner_switch, NULL, "the owner's switch");
 	perf_test_case(test_switch_from_outside, NULL, "the owner's switch, from outside");
+	perf_test_case(test_switch_during_exec, NULL, "the owner's switch, during exec");
 	perf_test_case(test_host_switch, NULL, "the host's switch");
 
 	/* These rely on filters that a PMU need not have. */

@@ -15,6 +15,7 @@
 #include "event.h"
 #include "hist.h"
 #include "machine.h"
+#include "map.h"
 #include "sample.h"
 #include "thread.h"
 
@@ -110,6 +111,24 @@ int guest_thread__name_after_vcpu(struct thread *thread, struct machine *machine
 
 	thread__put(vcpu);
 	return err;
+}
+
+/* For a caller outside all maps. A kernel's stack can end with the address that entered it. */
+void guest_frame__set_level(struct addr_location *al, struct machine *machine)
+{
+	struct map *kernel;
+	bool user = (s64)al->addr >= 0;
+
+	if (!machine || machine__is_host(machine))
+		return;
+
+	/* A 32-bit kernel or a unikernel shares its half with user mode. */
+	kernel = machine__kernel_map(machine);
+	if (!kernel || (s64)map__start(kernel) >= 0)
+		return;
+
+	al->cpumode = user ? PERF_RECORD_MISC_GUEST_USER : PERF_RECORD_MISC_GUEST_KERNEL;
+	al->level = user ? 'u' : 'g';
 }
 
 /* Is this a host sample in a profile of guests only, or the reverse? */

@@ -22,6 +22,7 @@ bool guest_sample__is_nested(const struct perf_sample *sample);
 int guest_sample__drop_host_state(struct perf_sample *sample);
 int guest_thread__name_after_vcpu(struct thread *thread, struct machine *machine,
 				  const struct perf_sample *sample);
+void guest_frame__set_level(struct addr_location *al, struct machine *machine);
 bool addr_location__other_side(const struct addr_location *al);
 
 #endif /* __PERF_GUEST_RESOLVE_H */

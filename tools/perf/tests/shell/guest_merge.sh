@@ -369,8 +369,8 @@ test_binaries_advice() {
 }
 
 test_binaries_stay_text() {
-	program "mnt/100$PWD/alpha" guest_alpha
-	run objcopy --redefine-sym $'guest_alpha=a\e[2Jb' "mnt/100$PWD/alpha"
+	program "mnt/100$PWD/alpha" odd
+	run objcopy --redefine-sym $'odd=a\e[2Jb' "mnt/100$PWD/alpha"
 	two_tasks
 	same 'a?[2Jb|[unknown]' "$(symbols --guestmount mnt)"
 }

@@ -416,7 +416,8 @@ test_jitdump() {
 	sample 2 user 7 7 0x500004
 	EOF
 	run perf inject --jit -i host.data -o merged.data
-	same "101.000000000: 500004 [unknown]|103.000000000: 500004 jitted" "$(script -F time,ip,sym)"
+	same "101.000000000: 500004 [unknown]|103.000000000: 500004 jitted" \
+		"$(script -F time,ip,sym)"
 }
 
 if ! command -v cc > /dev/null || ! perf check feature -q libelf || (($(nproc --all) < 2)); then

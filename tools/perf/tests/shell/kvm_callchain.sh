@@ -39,10 +39,10 @@ test_children() {
 	has out '50.00% +50.00% +\[g\] guest_leaf'
 	has out '25.00% +0.00% +\[u\] 0x0*400200'
 
-	# The third address is PERF_CONTEXT_GUEST_USER.
+	# The second address is PERF_CONTEXT_GUEST_USER.
 	guest_data perf.data <<-EOF
 	event cpu-clock guest_callchain
-	sample 1 guest-kernel 100 101 0xffffffff81003010 0xffffffff81001010 0xfffffffffffff600 0x400500
+	sample 1 guest-kernel 100 101 0xffffffff81003010 0xfffffffffffff600 0x400500
 	EOF
 	run perf kvm report -i perf.data "$syms" --stdio --children -g none -s sym
 	has out '\[u\] 0x0*400500'

@@ -6,11 +6,8 @@
 #include "perf_test.h"
 
 #define NR_SAMPLES	200
-/*
- * Long enough for a slow host to be back in the guest before the next sample,
- * and out of step with its tick.
- */
-#define PERIOD		2170000
+/* Long enough for a slow host to be back in the guest before the next sample. */
+#define PERIOD		2000000
 #define SLICE_US	100000
 
 #define MODE(name)	BIT(PERF_RECORD_MISC_##name)

@@ -98,6 +98,9 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 	if (arch != GUEST_ARCH_ARM64 && !guest_addr__is_kernel(regs[base_regs[arch][which]]))
 		return GUEST_READS_VOID;
 
+	/* A switch sets the variable first and SP_EL0 last. */
+	task->settled = arch == GUEST_ARCH_ARM64 &&
+			regs[PERF_GUEST_ARM64_SP_EL0] == values[READ_CURRENT];
 	task->pid = values[READ_TGID];
 	task->tid = values[READ_PID];
 	memcpy(task->comm, &values[READ_COMM], sizeof(task->comm));

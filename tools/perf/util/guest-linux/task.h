@@ -11,6 +11,8 @@ struct perf_guest_reads;
 struct guest_linux_task {
 	u32 pid, tid;
 	char comm[16];
+	/* The stack is known to be this task's, even in a context switch. */
+	bool settled;
 };
 
 enum guest_reads_verdict {

@@ -123,8 +123,8 @@ enum perf_guest_regs_riscv {
 	PERF_GUEST_RISCV_MAX,		/* non-ABI */
 };
 
-/* The largest perf_event_attr::sample_stack_guest. */
-#define PERF_GUEST_STACK_MAX	32768
+#define PERF_GUEST_STACK_MAX	 32768	/* the largest sample_stack_guest */
+#define PERF_GUEST_STACK_ALIGNED 1	/* added to a power of two: stop at its next multiple */
 
 enum perf_guest_read_base {
 	PERF_GUEST_BASE_NONE,
@@ -157,8 +157,5 @@ struct perf_guest_reads {
 	/* In guest user mode, and in place of @kernel if one of those fails. */
 	struct perf_guest_read user[PERF_GUEST_READS_MAX];
 };
-
-/* Added to a size that is a power of two: stop at the next multiple of it. */
-#define PERF_GUEST_STACK_ALIGNED	1
 
 #endif /* _UAPI_LINUX_PERF_GUEST_H */

@@ -87,7 +87,8 @@ static const struct ctl_table guest_sysctl_table[] = {
 
 static int __init init_guest_sysctls(void)
 {
-	register_sysctl_init("kernel", guest_sysctl_table);
+	if (IS_ENABLED(CONFIG_KVM_GUEST_PROFILING))
+		register_sysctl_init("kernel", guest_sysctl_table);
 	return 0;
 }
 core_initcall(init_guest_sysctls);

@@ -23,7 +23,7 @@
 #include "util/evsel.h"
 #include "util/flamegraph.h"
 #include "util/guest-resolve.h"
-#include "util/guest-view.h"
+#include "util/guest-filter.h"
 #include "util/guest-vm.h"
 #include "util/header.h"
 #include "util/intlist.h"

@@ -17,6 +17,7 @@
 #include "callchain.h"
 #include "hashmap.h"
 #include "printable.h"
+#include "util.h"
 
 struct flamegraph {
 	struct callchain_root root;
@@ -101,17 +102,9 @@ int flamegraph__push(struct flamegraph *fg, enum flame_kind kind, const char *na
 {
 	const struct flame_frame *frame = findnew_frame(fg, kind, name);
 
-	if (!frame)
+	if (!frame || realloc_array_as_needed(fg->stack, fg->room, fg->depth, NULL))
 		return -ENOMEM;
 
-	if (fg->depth == fg->room) {
-		void *stack = reallocarray(fg->stack, fg->room * 2 + 64, sizeof(*fg->stack));
-
-		if (!stack)
-			return -ENOMEM;
-		fg->stack = stack;
-		fg->room = fg->room * 2 + 64;
-	}
 	fg->stack[fg->depth++] = frame;
 	return 0;
 }

@@ -14,7 +14,7 @@ static struct {
 	const char *name;
 	/* What asks for the feature. */
 	const struct perf_event_attr bits;
-	bool probed, dropped;
+	bool probed;
 	int err;
 } features[GUEST_ABI_MAX] = {
 	[GUEST_ABI_CALLCHAIN]	= { "callchains", { .guest_callchain = 1 } },
@@ -49,12 +49,6 @@ int guest_abi__check(enum guest_abi_feature feature)
 	return features[feature].err;
 }
 
-/* The error for which an event was opened without @feature, or zero if none was. */
-int guest_abi__dropped(enum guest_abi_feature feature)
-{
-	return features[feature].dropped ? features[feature].err : 0;
-}
-
 static bool attr__asks_for(const struct perf_event_attr *attr, enum guest_abi_feature feature)
 {
 	const struct perf_event_attr *bits = &features[feature].bits;
@@ -77,7 +71,6 @@ void evsel__drop_missing_guest_abi(struct evsel *evsel)
 
 		pr_debug2_peo("switching off guest %s, error %d\n", features[i].name,
 			      features[i].err);
-		features[i].dropped = true;
 
 		__evsel__reset_sample_bit(evsel, bits->sample_type);
 		attr->guest_callchain &= !bits->guest_callchain;

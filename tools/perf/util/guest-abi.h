@@ -24,7 +24,6 @@ enum guest_abi_feature {
 };
 
 int guest_abi__check(enum guest_abi_feature feature);
-int guest_abi__dropped(enum guest_abi_feature feature);
 void evsel__drop_missing_guest_abi(struct evsel *evsel);
 bool evlist__uses_guest_abi(struct evlist *evlist);
 

@@ -111,17 +111,10 @@ void guest_boot__name_task(struct machines *machines, struct perf_sample *sample
 	thread__put(thread);
 }
 
-static struct perf_env *machine_env(struct machine *machine)
-{
-	struct machines *machines = machine->machines;
-
-	return machines && machines->session ? perf_session__env(machines->session) : NULL;
-}
-
 /* A pipe, or a live tool, adds images as it goes. */
 static int collect_images(struct machine *machine, struct guest_boot *boot)
 {
-	struct perf_env *env = machine_env(machine);
+	struct perf_env *env = machine__session_env(machine);
 	struct guest_image image;
 
 	while (env && perf_env__guest_image(env, boot->seen + 1, &image)) {
@@ -150,8 +143,8 @@ static struct map *load_image(struct machine *machine, const struct guest_image 
 		file.data = guest_image__load(image, path, sizeof(path));
 		if (!file.data && !boot->told) {
 			ui__warning("VM %s: %s is missing or damaged.\n%s\n",
-				    perf_env__vm_name(machine_env(machine), machine->pid), path,
-				    "Bring it from the recording host with 'perf archive'.");
+				    perf_env__vm_name(machine__session_env(machine), machine->pid),
+				    path, "Bring it from the recording host with 'perf archive'.");
 			boot->told = true;
 		}
 	}
@@ -182,16 +175,9 @@ static struct map *image_map(struct machine *machine, struct vm_image *wanted)
 	return wanted->map;
 }
 
-static bool is_any(struct map *map __maybe_unused, void *data __maybe_unused)
-{
-	return true;
-}
-
 static void unmap_images(struct machine *machine)
 {
-	machine__destroy_kernel_maps(machine);
-	maps__remove_maps(machine__kernel_maps(machine), is_any, NULL);
-	machine->kernel_start = 0;
+	guest_symbols__unmap_all(machine);
 	machine->guest_boot->mapped = 0;
 }
 

@@ -28,7 +28,7 @@ static const struct machine *dso__guest(const struct dso *const_dso)
 	return machine->machines && machine != &machine->machines->host ? machine : NULL;
 }
 
-static const struct machine *guest_of(const struct dso *dso)
+static const struct machine *dso__guest_if_user(const struct dso *dso)
 {
 	return dso__kernel(dso) || dso__is_kmod(dso) ? NULL : dso__guest(dso);
 }
@@ -49,13 +49,13 @@ void dso__clean_name(const struct dso *dso, char *name)
 
 bool dso__is_guest_user(const struct dso *dso)
 {
-	return guest_of(dso);
+	return dso__guest_if_user(dso);
 }
 
 /* Put @path below the guest's root if @dso has one, and else below --symfs. */
 int dso__join_root(const struct dso *dso, char *buf, size_t size, const char *path)
 {
-	const struct machine *guest = guest_of(dso);
+	const struct machine *guest = dso__guest_if_user(dso);
 
 	if (guest && *guest->root_dir)
 		return path__join(buf, size, guest->root_dir, path);
@@ -65,7 +65,7 @@ int dso__join_root(const struct dso *dso, char *buf, size_t size, const char *pa
 /* May @filename stand for @dso? A guest's ".." and links must not lead out of its root. */
 bool dso__root_holds(const struct dso *dso, const char *filename)
 {
-	const struct machine *guest = guest_of(dso);
+	const struct machine *guest = dso__guest_if_user(dso);
 	char *root, *file;
 	bool holds;
 

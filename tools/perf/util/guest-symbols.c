@@ -70,11 +70,16 @@ struct anchor {
 
 int guest_symbols__parse_option(const struct option *opt, const char *arg, int unset)
 {
-	struct guest_symfile *file;
+	struct guest_symfile *file, *next;
 	bool optional;
 
 	if (unset) {
-		guest_symbols__purge(&guest_symfiles);
+		list_for_each_entry_safe(file, next, &guest_symfiles, node) {
+			if (file->kind != (unsigned long)opt->value)
+				continue;
+			list_del(&file->node);
+			guest_symfile__delete(file);
+		}
 		return 0;
 	}
 
@@ -102,8 +107,10 @@ void guest_symbols__purge(struct list_head *files)
 	}
 }
 
-static struct perf_env *session_env(struct machines *machines)
+struct perf_env *machine__session_env(struct machine *machine)
 {
+	struct machines *machines = machine->machines;
+
 	return machines && machines->session ? perf_session__env(machines->session) : NULL;
 }
 
@@ -132,7 +139,7 @@ bool guest_symbols__named_for(struct perf_env *env, pid_t pid)
 
 bool guest_symbols__named(struct machine *machine)
 {
-	return guest_symbols__named_for(session_env(machine->machines), machine->pid);
+	return guest_symbols__named_for(machine__session_env(machine), machine->pid);
 }
 
 /* A file for this very VM beats --guestmount, which beats a file for all VMs. */
@@ -143,7 +150,7 @@ static void choose(struct machine *machine, struct list_head *files, struct gues
 	list_for_each_entry(file, files, node) {
 		struct guest_symfile *best = chosen[file->kind];
 
-		if (!is_for(file, session_env(machine->machines), machine->pid))
+		if (!is_for(file, machine__session_env(machine), machine->pid))
 			continue;
 
 		file->wanted = true;
@@ -185,7 +192,7 @@ static struct guest_symfile *read_mounted(struct machine *machine, struct guest_
 
 static struct guest_symbols *guest_symbols__new(struct machine *machine)
 {
-	struct perf_env *env = session_env(machine->machines);
+	struct perf_env *env = machine__session_env(machine);
 	struct guest_symbols *gs = zalloc(sizeof(*gs));
 
 	if (!gs)
@@ -232,7 +239,7 @@ static __printf(3, 4) void tell(struct machine *machine, const struct guest_symf
 				const char *fmt, ...)
 {
 	const char *vm = machine__is_default_guest(machine) ? "(any)" :
-			 perf_env__vm_name(session_env(machine->machines), machine->pid);
+			 perf_env__vm_name(machine__session_env(machine), machine->pid);
 	char text[PATH_MAX + 1024];
 	int len = scnprintf(text, sizeof(text) - 512, "VM %s: %s ", vm, file->path);
 	va_list args;
@@ -526,6 +533,13 @@ static bool is_any(struct map *map __maybe_unused, void *data __maybe_unused)
 	return true;
 }
 
+void guest_symbols__unmap_all(struct machine *machine)
+{
+	machine__destroy_kernel_maps(machine);
+	maps__remove_maps(machine__kernel_maps(machine), is_any, NULL);
+	machine->kernel_start = 0;
+}
+
 static bool has_orc_unwinder(struct dso *dso)
 {
 	struct symbol *sym;
@@ -607,8 +621,7 @@ static void decide(struct machine *machine, struct guest_symbols *gs, u64 addr)
 
 	gs->kept[GUEST_SYMFILE_KALLSYMS] = NULL;
 	gs->kept[GUEST_SYMFILE_MODULES] = NULL;
-	machine__destroy_kernel_maps(machine);
-	maps__remove_maps(machine__kernel_maps(machine), is_any, NULL);
+	guest_symbols__unmap_all(machine);
 }
 
 /* Bring the kernel maps of a guest's @machine up to date, to look up @addr. */

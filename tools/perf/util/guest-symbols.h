@@ -30,6 +30,7 @@ extern struct list_head guest_symfiles;
 
 int guest_symbols__parse_option(const struct option *opt, const char *arg, int unset);
 
+struct perf_env *machine__session_env(struct machine *machine);
 bool guest_symbols__named_for(struct perf_env *env, pid_t pid);
 bool guest_symbols__named(struct machine *machine);
 
@@ -37,6 +38,7 @@ void guest_symbols__load(struct machine *machine, u64 addr);
 bool guest_symbols__use_orc(struct machine *machine);
 struct map *guest_symbols__new_map(struct machine *machine, const char *name,
 				   const struct guest_symfile *file, u64 base, u64 start, u64 end);
+void guest_symbols__unmap_all(struct machine *machine);
 void guest_symbols__account(struct machine *machine, const struct addr_location *al);
 void guest_symbols__warn(struct machines *machines);
 void guest_symbols__exit(struct machine *machine);

@@ -159,15 +159,12 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 
 	/* The guest took it, or a trace decoder knew the task. */
 	if (sample->machine_pid) {
-		vcpu = machines__find_vcpu(machines, sample->machine_pid, sample->vcpu);
 		sample->vm_pid = sample->machine_pid;
-		sample->host_tid = vcpu ? vcpu->tid : -1;
 		perf_sample__set_guest_task(machines, sample, sample->pid, sample->tid);
 		return;
 	}
 
 	vcpu = find_vcpu(machines, sample);
-	sample->host_tid = sample->tid;
 	sample->guest_pid = -1;
 	sample->guest_tid = -1;
 
@@ -183,11 +180,9 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 
 	sample->vm_pid = vcpu->vm->pid;
 	sample->vcpu = vcpu->idx;
-	if (sample->tid == (u32)-1)
-		sample->host_tid = vcpu->tid;
 
 	/* The addresses of the guest's own guest are not those of its task. */
-	if (!(sample->guest_info.flags & PERF_GUEST_NESTED))
+	if (!guest_sample__is_nested(sample))
 		perf_sample__set_guest_task(machines, sample, vcpu->guest_pid, vcpu->guest_tid);
 	guest_boot__name_task(machines, sample);
 }

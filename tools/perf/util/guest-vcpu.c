@@ -186,7 +186,6 @@ int machines__announce_vcpu(struct machines *machines,
 	if (!vcpu)
 		return -ENOMEM;
 
-	vcpu->flags = abi->flags;
 	return vcpu_info__add_clock(vcpu, abi, time);
 }
 

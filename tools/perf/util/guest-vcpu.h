@@ -11,8 +11,8 @@ struct machines;
 struct perf_record_guest_vcpu;
 struct thread;
 
-/* KVM has a few thousand at most. */
-#define VCPU_IDX_MAX	65535
+/* What a struct perf_cpu holds. KVM has a few thousand at most. */
+#define VCPU_IDX_MAX	32767
 
 /* guest = ((host * mult) >> shift) + offset, or unknown if @mult is zero. */
 struct vcpu_clock {
@@ -26,7 +26,6 @@ struct vcpu_clock {
 struct vcpu_info {
 	struct vm_info *vm;
 	u32 idx;
-	u32 flags;			/* PERF_GUEST_* */
 	pid_t tid;			/* of the host's thread that runs it */
 	int cpu;			/* of the host, where it ran last */
 	pid_t guest_pid, guest_tid;	/* of the guest's current task */

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Print, sort and select samples by their VM, vCPU and guest task. */
+/* Print and sort samples by their VM, vCPU and guest task. */
 #include "guest-view.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <perf/cpumap.h>
 
 #include "debug.h"
 #include "evlist.h"
@@ -110,19 +109,12 @@ static const char *task_label(const struct perf_sample *sample)
 	return node ? node->s : NULL;
 }
 
-/* Each frame makes a hist entry, so look up only what a column will show. */
-static bool keys_in_use;
-
-void guest_view__use_key(const struct sort_entry *key)
-{
-	keys_in_use |= key == &sort_vm || key == &sort_vcpu || key == &sort_guest_task;
-}
-
 void hist_entry__set_guest(struct hist_entry *he, const struct perf_sample *sample)
 {
-	struct machines *machines = keys_in_use && sample->vm_pid ? machines_of(sample) : NULL;
+	struct machines *machines = sample->vm_pid ? machines_of(sample) : NULL;
 
-	if (!machines)
+	/* Each frame makes a hist entry, so look up only what a column will show. */
+	if (!machines || !hists__has(he->hists, guest))
 		return;
 
 	he->guest.vm_pid = sample->vm_pid;
@@ -198,70 +190,3 @@ struct sort_entry sort_guest_task = {
 	.se_snprintf	= hist_entry__guest_task_snprintf,
 	.se_width_idx	= HISTC_GUEST_TASK,
 };
-
-static struct {
-	const char *vms;
-	const char *vcpu_list;
-	struct perf_cpu_map *vcpus;
-	bool matched;
-} filter;
-
-int guest_filter__parse_vms(const struct option *opt __maybe_unused, const char *list, int unset)
-{
-	filter.vms = unset ? NULL : list;
-	return 0;
-}
-
-int guest_filter__parse_vcpus(const struct option *opt __maybe_unused, const char *list, int unset)
-{
-	perf_cpu_map__put(filter.vcpus);
-	filter.vcpus = NULL;
-	filter.vcpu_list = list;
-	if (unset)
-		return 0;
-
-	if (*list >= '0' && *list <= '9')
-		filter.vcpus = perf_cpu_map__new(list);
-	if (!filter.vcpus) {
-		pr_err("--vcpu takes a list of indexes such as 0,2-3, not '%s'.\n", list);
-		return -1;
-	}
-	return 0;
-}
-
-/* Whether --vm or --vcpu rules out this attributed sample. */
-bool guest_filter__drops(struct machines *machines, const struct perf_sample *sample)
-{
-	if (!filter.vms && !filter.vcpus)
-		return false;
-
-	if (!sample->vm_pid)
-		return true;
-	if (filter.vms &&
-	    !perf_env__vm_matches(perf_session__env(machines->session), sample->vm_pid, filter.vms))
-		return true;
-	if (filter.vcpus && (sample->vcpu > INT16_MAX ||
-			     !perf_cpu_map__has(filter.vcpus, (struct perf_cpu){ sample->vcpu })))
-		return true;
-
-	filter.matched = true;
-	return false;
-}
-
-static int print_vm(pid_t pid, const char *name, void *data __maybe_unused)
-{
-	pr_warning("  It has the VM %s (pid %d).\n", name, pid);
-	return 0;
-}
-
-/* After the last sample: say so if the filters left none. */
-void guest_filter__explain(struct machines *machines)
-{
-	if (filter.matched || (!filter.vms && !filter.vcpus))
-		return;
-
-	pr_warning("No sample in the recording matches%s%s%s%s.\n",
-		   filter.vms ? " --vm " : "", filter.vms ?: "",
-		   filter.vcpus ? " --vcpu " : "", filter.vcpus ? filter.vcpu_list : "");
-	perf_env__for_each_vm(perf_session__env(machines->session), print_vm, NULL);
-}

@@ -25,6 +25,7 @@
 #include "guest-linux/task.h"
 #include "guest-symbols.h"
 #include "guest-vm.h"
+#include "intlist.h"
 #include "sample.h"
 #include "time-utils.h"
 
@@ -32,7 +33,9 @@
 #define RETRY_MAX_MS	1000
 #define SPARE_ATTEMPTS	4
 #define REAP_MS		10000
-/* A read populates RAM that the guest never touched, so slow down in the end. */
+/* A read populates RAM that the guest never touched, but only the first read of a page. */
+#define SEARCHED_PAGES_MAX	(SZ_256M / SZ_4K)
+/* Reading the same pages again still takes time, so slow down in the end. */
 #define COSTLY_MISSES_MAX	8
 #define COSTLY_RETRY_MS		10000
 /* What one VM may add to the cache. An image counts for something even if it is there. */
@@ -100,6 +103,35 @@ static int set_reads(struct guest_watch *vm)
 	return 0;
 }
 
+static bool is_searched_out(const struct guest_watch *vm)
+{
+	return vm->searched && intlist__nr_entries(vm->searched) >= SEARCHED_PAGES_MAX;
+}
+
+static bool may_search(struct guest_mem *mem, u64 gpa, size_t size)
+{
+	struct guest_watch *vm = container_of(mem, struct guest_watch, mem);
+
+	if (!vm->searched)
+		vm->searched = intlist__new(NULL);
+	if (!vm->searched)
+		return false;
+
+	for (u64 page = gpa / SZ_4K; page <= (gpa + size - 1) / SZ_4K; page++) {
+		if (!intlist__has_entry(vm->searched, page) &&
+		    (is_searched_out(vm) || intlist__add(vm->searched, page)))
+			return false;
+	}
+	return true;
+}
+
+static void forget_misses(struct guest_watch *vm)
+{
+	intlist__delete(vm->searched);
+	vm->searched = NULL;
+	vm->costly_misses = 0;
+}
+
 static bool attach(struct guest_watch *vm, const struct guest_space *space, const u64 *regs)
 {
 	u64 start = guest_watch__clock(), before = vm->mem.bytes_read, took;
@@ -116,7 +148,9 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 		return false;
 
 	vm->mem.error = 0;
+	vm->mem.may_read = may_search;
 	kernel = guest_kernel__find(space, regs, &why);
+	vm->mem.may_read = NULL;
 	took = guest_watch__clock() - start;
 
 	/* No guest gets to keep perf from the others' samples for long. */
@@ -129,13 +163,15 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 			vm->spare_attempts = 0;
 			vm->why = "it has booted a kernel that is not understood";
 		}
-		if (!vm->kernel)
+		if (is_searched_out(vm))
+			vm->why = "too much of its RAM was searched in vain";
+		else if (!vm->kernel)
 			vm->why = why;
 		return false;
 	}
 	vm->next_attempt = start + (took << min(vm->boots, 4U));
 
-	vm->costly_misses = 0;
+	forget_misses(vm);
 	vm->old_mark = vm->kernel ? vm->kernel->marks[0].value : 0;
 	vm->spare_attempts = 0;
 	guest_kernel__delete(vm->kernel);
@@ -159,11 +195,12 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 /* A busy host starts VMs without end. The last samples of one come soon after its exit. */
 void guest_watch__reap(struct guest_watch *vm)
 {
-	if (!vm->kernel || guest_watch__clock() < vm->now + REAP_MS || !kill(vm->mem.pid, 0) ||
-	    errno != ESRCH)
+	if ((!vm->kernel && !vm->searched) || guest_watch__clock() < vm->now + REAP_MS ||
+	    !kill(vm->mem.pid, 0) || errno != ESRCH)
 		return;
 
 	guest_watch__explain(vm);
+	forget_misses(vm);
 	guest_kernel__delete(vm->kernel);
 	vm->kernel = NULL;
 	vm->why = NULL;
@@ -183,7 +220,7 @@ void guest_watch__add_slots(struct guest_watch *vm, const struct perf_guest_mems
 		guest_kernel__delete(vm->kernel);
 		vm->kernel = NULL;
 		vm->old_mark = 0;
-		vm->costly_misses = 0;
+		forget_misses(vm);
 		vm->why = vm->shared ? "its process has several VMs" : NULL;
 	}
 	guest_mem__add_slots(&vm->mem, record);
@@ -339,5 +376,6 @@ u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr)
 void guest_watch__exit(struct guest_watch *vm)
 {
 	guest_kernel__delete(vm->kernel);
+	intlist__delete(vm->searched);
 	guest_mem__exit(&vm->mem);
 }

@@ -11,6 +11,7 @@
 struct evlist;
 struct guest_kernel;
 struct guest_linux_task;
+struct intlist;
 struct perf_env;
 struct perf_sample;
 
@@ -23,7 +24,7 @@ struct perf_sample;
  * @kernel: The boot that was found last, or NULL.
  * @boots: How many were found. The cookie of the reads.
  * @old_mark: What the kernel-mode reads of the boot before began with.
- * @serial: Of its latest image, or zero if @kernel has none.
+ * @serial: Of its latest image, which may be of an earlier boot.
  * @stored: What its images have cost, in bytes.
  * @now: The time of this round of samples, in milliseconds.
  * @verified: The last round in which @kernel was compared with a paging root.
@@ -31,6 +32,7 @@ struct perf_sample;
  * @spare_attempts: Except this often, from other roots than @missed_root.
  * @missed_root: Where the last attempt failed.
  * @costly_misses: Attempts in a row that read much and found nothing.
+ * @searched: The pages that attempts have read since a kernel was last found, or NULL.
  * @first_seen: When its first sample was looked at, or zero.
  * @why: What was in the way.
  * @replaced: When @mem last came to be another VM's.
@@ -48,6 +50,7 @@ struct guest_watch {
 	u64 now, verified, next_attempt, first_seen;
 	u64 missed_root;
 	unsigned int spare_attempts, costly_misses;
+	struct intlist *searched;
 	const char *why;
 	u64 replaced;
 	bool shared, told;

@@ -69,5 +69,6 @@ void kvm_perf_sample(struct perf_guest_sample *sample)
 		sample->nr_regs = ARRAY_SIZE(cpu->regs);
 	}
 
-	read_memory(vcpu, cpu, sample);
+	if (sample->chain || sample->want_stack || sample->reads)
+		read_memory(vcpu, cpu, sample);
 }

@@ -129,6 +129,7 @@ test_another_boot() {
 	shows "${kernel}" --guestkallsyms=stale
 	has err 'another boot.*modules are left out'
 	shows "${kernel}" --guestkallsyms=System.map
+	shows "${kernel}" --guestkallsyms=System.map --no-guestvmlinux
 
 	record "symbols k"
 	shows "${all}" --guestkallsyms=stale

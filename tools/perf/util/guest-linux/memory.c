@@ -74,6 +74,9 @@ static bool read_vmm(struct guest_mem *mem, u64 gpa, void *buf, size_t size)
 		from.iov_base = (void *)(unsigned long)(slot->hva + (gpa - slot->gpa));
 		from.iov_len = to.iov_len;
 
+		if (mem->may_read && !mem->may_read(mem, gpa, to.iov_len))
+			return false;
+
 		done = process_vm_readv(mem->pid, &to, 1, &from, 1, 0);
 		if (done < 0 && errno != EFAULT)
 			mem->error = errno;

@@ -22,6 +22,7 @@
  * @bytes_read: Bytes read so far.
  * @bytes_copied: Those that were read in bulk, unlike page tables.
  * @error: Why the VMM's memory was last refused as a whole, or zero.
+ * @may_read: If the owner has set it, asked before each read from the VMM.
  * @tags: One more than the address of each of @lines, or zero.
  * @lines: Recent small reads, which are mostly of page tables.
  */
@@ -32,6 +33,7 @@ struct guest_mem {
 	size_t nr_slots;
 	u64 budget, bytes_read, bytes_copied;
 	int error;
+	bool (*may_read)(struct guest_mem *mem, u64 gpa, size_t size);
 	u64 tags[GUEST_MEM_LINES];
 	u8 lines[GUEST_MEM_LINES][GUEST_MEM_LINE_SIZE];
 };

@@ -66,7 +66,7 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 {
 	const struct guest_landmarks *at = &unwind->kernel->landmarks;
-	/* The copy ends at the guard page, and the registers from user mode are just below. */
+	/* The copy ends at the stack's top, and the registers from user mode are just below. */
 	u64 top = unwind->stack_addr + unwind->stack_size, outermost = top - pt_size(unwind);
 
 	if (!frame->interrupted && frame->exact_sp)

@@ -3,7 +3,7 @@
  * What an architecture provides to select KVM_GUEST_PROFILING. Unless noted, it
  * runs in the interrupt that made the guest exit, which may be an NMI.
  *
- * <asm/kvm_perf.h> has the part that is inlined into the loops:
+ * <asm/kvm_perf_arch.h> has the part that is inlined into the loops:
  *
  * struct kvm_arch_perf_cpu	what else a walk needs of the vCPU
  * kvm_arch_perf_record()	where the frame record of a frame pointer is; a
@@ -26,7 +26,7 @@
 #include <linux/kvm_host.h>
 #include <linux/perf_event.h>
 
-#include <asm/kvm_perf.h>
+#include <asm/kvm_perf_arch.h>
 
 /* A vCPU at the time of a sample. */
 struct kvm_perf_cpu {

@@ -9,10 +9,7 @@
 
 static inline bool has_guest_sideband(const struct perf_event_attr *attr)
 {
-	if (attr->guest_memslots)
-		return true;
-
-	return attr->guest_vcpu;
+	return attr->guest_vcpu || attr->guest_memslots;
 }
 
 /* On while any event asks for more of guests than their IP. */

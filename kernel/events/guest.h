@@ -12,16 +12,10 @@
 
 static inline bool has_guest_attr(const struct perf_event_attr *attr)
 {
-	if (attr->sample_stack_guest)
-		return true;
-
-	if (attr->sample_type & PERF_SAMPLE_GUEST_ALL)
-		return true;
-
-	if (has_guest_sideband(attr))
-		return true;
-
-	return attr->guest_callchain;
+	return attr->guest_callchain ||
+	       has_guest_sideband(attr) ||
+	       (attr->sample_type & PERF_SAMPLE_GUEST_ALL) ||
+	       attr->sample_stack_guest;
 }
 
 #ifdef CONFIG_GUEST_PERF_EVENTS

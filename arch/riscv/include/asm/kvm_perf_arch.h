@@ -1,66 +1,55 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* See <linux/kvm_perf_arch.h>. */
-#ifndef _ASM_X86_KVM_PERF_H
-#define _ASM_X86_KVM_PERF_H
+#ifndef __RISCV_KVM_PERF_ARCH_H__
+#define __RISCV_KVM_PERF_ARCH_H__
 
-#include <linux/bitfield.h>
 #include <linux/kvm_types.h>
+#include <linux/pgtable.h>
 
-#include <asm/pgtable_types.h>
-
-#define KVM_PERF_HAS_32BIT_FRAMES	IS_ENABLED(CONFIG_X86_64)
+#define KVM_PERF_HAS_32BIT_FRAMES	false
+#define __KVM_HAVE_ARCH_PERF_LEAF
 
 struct kvm_arch_perf_cpu {
-	/* Outside 64-bit mode. */
-	u32 cs_base, ss_base;
 };
 
+/* The frame pointer is the stack pointer at the call: the record is below. */
 static __always_inline gva_t kvm_arch_perf_record(const struct kvm_arch_perf_cpu *cpu,
 						  u64 fp, unsigned int word)
 {
-	return word == sizeof(u64) ? fp : (u32)(cpu->ss_base + fp);
+	return fp - 2 * word;
 }
 
 static __always_inline u64 kvm_arch_perf_return(const struct kvm_arch_perf_cpu *cpu,
 						u64 ra, unsigned int word)
 {
-	return word == sizeof(u64) || !ra ? ra : (u32)(cpu->cs_base + ra);
+	return ra;
 }
 
 struct kvm_arch_perf_paging {
-	/* The highest level at which PS makes a large page, or 0. */
-	u8 large_shift;
-	/* A level without a U/S bit: that of PAE's PDPTEs, or 0. */
-	u8 open_shift;
-	/* 32-bit paging, where PS is ignored unless CR4.PSE is set. */
-	bool legacy;
 };
 
 static __always_inline bool kvm_arch_perf_pte_valid(const struct kvm_arch_perf_paging *paging,
 						    u64 pte, unsigned int shift)
 {
-	if (unlikely(pte & _PAGE_PSE) && shift > paging->large_shift && !paging->legacy)
-		return false;
-
 	return pte & _PAGE_PRESENT;
 }
 
 static __always_inline bool kvm_arch_perf_pte_leaf(const struct kvm_arch_perf_paging *paging,
 						   u64 pte, unsigned int shift)
 {
-	return shift == PAGE_SHIFT || (pte & _PAGE_PSE && paging->large_shift);
+	return pte & _PAGE_LEAF;
 }
 
 static __always_inline bool kvm_arch_perf_pte_user(const struct kvm_arch_perf_paging *paging,
 						   u64 pte, unsigned int shift, bool leaf)
 {
-	return pte & _PAGE_USER || shift == paging->open_shift;
+	return !leaf || pte & _PAGE_USER;
 }
 
 static __always_inline gpa_t kvm_arch_perf_pte_table(const struct kvm_arch_perf_paging *paging,
 						     u64 pte)
 {
-	return pte & GENMASK_ULL(51, PAGE_SHIFT);
+	return (pte & _PAGE_PFN_MASK) << (PAGE_SHIFT - _PAGE_PFN_SHIFT);
 }
 
 static __always_inline gpa_t kvm_arch_perf_pte_page(const struct kvm_arch_perf_paging *paging,
@@ -68,11 +57,15 @@ static __always_inline gpa_t kvm_arch_perf_pte_page(const struct kvm_arch_perf_p
 {
 	gpa_t gpa = kvm_arch_perf_pte_table(paging, pte);
 
-	/* PSE-36 keeps bits 39:32 of a 4 MiB page's address in its low bits. */
-	if (paging->legacy && shift > PAGE_SHIFT)
-		gpa |= FIELD_GET(GENMASK_ULL(20, 13), pte) << 32;
+#ifdef CONFIG_64BIT
+	/* Svnapot has one size, and spends the low bits of the PPN on naming it. */
+	if (pte & _PAGE_NAPOT) {
+		gpa_t within = napot_cont_size(NAPOT_CONT64KB_ORDER) - 1;
 
+		gpa = (gpa & ~within) | (gva & within);
+	}
+#endif
 	return gpa;
 }
 
-#endif /* _ASM_X86_KVM_PERF_H */
+#endif /* __RISCV_KVM_PERF_ARCH_H__ */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* See <linux/kvm_perf_arch.h>. */
-#ifndef __ARM64_KVM_PERF_H__
-#define __ARM64_KVM_PERF_H__
+#ifndef __ARM64_KVM_PERF_ARCH_H__
+#define __ARM64_KVM_PERF_ARCH_H__
 
 #include <linux/bitfield.h>
 #include <linux/bitops.h>
@@ -89,4 +89,4 @@ static __always_inline gpa_t kvm_arch_perf_pte_page(const struct kvm_arch_perf_p
 	return kvm_arch_perf_pte_table(paging, pte);
 }
 
-#endif /* __ARM64_KVM_PERF_H__ */
+#endif /* __ARM64_KVM_PERF_ARCH_H__ */

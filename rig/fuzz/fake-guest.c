@@ -41,7 +41,7 @@ static int add_struct(struct btf *btf, const char *name, int size, int type, con
 	return id;
 }
 
-size_t fake_btf(u8 *to)
+size_t fake_btf(u8 *to, const char *unused_name)
 {
 	struct btf *btf = btf__new_empty();
 	int word = btf__add_int(btf, "long", 8, 0), name = btf__add_array(btf, word, word, 7);
@@ -71,6 +71,7 @@ size_t fake_btf(u8 *to)
 	btf__add_struct(btf, "pt_regs", 336);
 	btf__add_field(btf, "stackframe", memory, 8 * 304, 0);
 
+	btf__add_str(btf, unused_name);
 	data = btf__raw_data(btf, &size);
 	memcpy(to, data, size);
 	btf__free(btf);
@@ -117,6 +118,7 @@ static void put_kallsyms(u8 *start, size_t btf_size, enum kallsyms_style style)
 		{ ADDR(TEXT) + 0x920, "T__x86_indirect_thunk_r15" },
 		{ ADDR(TEXT) + 0x940, "T__x86_return_thunk" }, { ADDR(TEXT) + 0xa00, "Tleaf" },
 		{ BTF_AT, "R__start_BTF" }, { BTF_AT + btf_size, "R__stop_BTF" },
+		{ ADDR(RODATA) + BANNER, "Rlinux_banner" },
 		{ ADDR(DATA) + LIST, "Dmodules" }, { ADDR(DATA) + 8, "Dcurrent_task" },
 		{ ADDR(DATA) + 8, "D__entry_task" }, { ADDR(DATA) + 16, "Dinit_task" },
 		{ ADDR(DATA) + ORC_IPS, "R__start_orc_unwind_ip" },
@@ -179,7 +181,7 @@ static void put_data(u8 *data, enum guest_orc_format format)
 {
 	const Elf64_Sym syms[] = { {}, { .st_name = 1, .st_value = ADDR(MODULE_TEXT) } };
 	const struct module module = {
-		.next = ADDR(DATA) + LIST, .name = "fake", .base = ADDR(MODULE_TEXT), .size = PAGE,
+		.next = ADDR(DATA) + LIST, .name = "a.b", .base = ADDR(MODULE_TEXT), .size = PAGE,
 		.symtab = ADDR(DATA) + SYMTAB, .num_symtab = COUNT(syms),
 		.strtab = ADDR(DATA) + STRTAB, .typetab = ADDR(DATA) + TYPETAB, .num_orcs = 1,
 		.orc_ips = ADDR(DATA) + MODULE_ORC_IPS, .orc = ADDR(DATA) + MODULE_ORC,
@@ -196,6 +198,16 @@ static void put_data(u8 *data, enum guest_orc_format format)
 	put_orc(data, ORC_IPS, ORC, 2, ADDR(TEXT) + 0x940, 8, 0, format);
 	put_orc(data, ORC_IPS, ORC, 3, ADDR(TEXT) + 0xa00, 8, 0, format);
 	put_orc(data, MODULE_ORC_IPS, MODULE_ORC, 0, ADDR(MODULE_TEXT), 16, 0, format);
+}
+
+/* The same module at the same addresses, with another name for its function. */
+void fake_rebuild_module(struct fake_guest *guest)
+{
+	u8 *data = BYTES(guest, DATA);
+
+	memcpy(data + STRTAB + 1, "rebuilt", 8);
+	put(data + MODULE + offsetof(struct module, typetab), ADDR(DATA) + TYPETAB - 1, 8);
+	data[TYPETAB] = 't';
 }
 
 static u64 entry(enum guest_arch arch, u64 page, bool table, bool write, bool exec)
@@ -263,10 +275,13 @@ static void put_sample(struct fake_guest *guest, enum guest_arch arch)
 void fake_guest(struct fake_guest *guest, enum guest_arch arch, enum kallsyms_style style,
 		enum guest_orc_format format)
 {
+	static const char banner[] = "Linux version 7.3.0 #1";
+	u8 *rodata = BYTES(guest, RODATA);
+
 	memset(guest, 0, sizeof(*guest));
 	put_tables(guest->ram, arch);
-	put_kallsyms(BYTES(guest, RODATA), fake_btf(BYTES(guest, RODATA) + (BTF_AT - ADDR(RODATA))),
-		     style);
+	put_kallsyms(rodata, fake_btf(rodata + (BTF_AT - ADDR(RODATA)), ""), style);
+	memcpy(rodata + BANNER, banner, sizeof(banner));
 	put_data(BYTES(guest, DATA), format);
 	put_sample(guest, arch);
 }

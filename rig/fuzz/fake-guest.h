@@ -21,6 +21,8 @@ enum { TEXT, RODATA, DATA = RODATA + 3, MODULE_TEXT, IMAGE_PAGES, TABLE_PAGES = 
 #define ENTRY_IP	(ADDR(TEXT) + 0x814)
 #define CALLER_IP	(ADDR(MODULE_TEXT) + 0x14)
 #define LEAF_IP		(ADDR(TEXT) + 0xa14)
+/* From the start of the read-only data. */
+#define BANNER		(3 * PAGE - 64)
 
 enum kallsyms_style { OFFSETS_FIRST, ABSOLUTE_PERCPU, BASE_RELATIVE, SELF_RELATIVE, NR_STYLES };
 
@@ -38,6 +40,7 @@ struct fake_guest {
 
 void fake_guest(struct fake_guest *guest, enum guest_arch arch, enum kallsyms_style style,
 		enum guest_orc_format format);
-size_t fake_btf(u8 *to);
+void fake_rebuild_module(struct fake_guest *guest);
+size_t fake_btf(u8 *to, const char *unused_name);
 
 #endif

@@ -275,7 +275,7 @@ static void write_seeds(const struct guest_kernel *kernel)
 	write_seed("kernel", &guest, sizeof(guest));
 	write_seed("paging", &guest, sizeof(guest.sample) + TABLE_PAGES * PAGE);
 	write_seed("kallsyms", BYTES(&guest, RODATA), 2 * PAGE + 2048);
-	write_seed("btf", buf, fake_btf(buf));
+	write_seed("btf", buf, fake_btf(buf, ""));
 	write_seed("btf", &huge_type, sizeof(huge_type));
 	memcpy(memcpy(buf, BYTES(&guest, DATA), 1024) + 1024, BYTES(&guest, DATA), 1024);
 	write_seed("modules", buf, 2048);
@@ -321,6 +321,38 @@ static void check_seed(enum guest_arch arch, enum kallsyms_style style,
 	seeds[arch] = guest;
 }
 
+static void check_rebuilds(void)
+{
+	struct guest_kernel *kernel = known_kernel(NULL, 0);
+	u64 now = 1;
+
+	assert(!strcmp(guest_kernel__text(kernel, CALLER_IP)->name, "a_b"));
+	fake_rebuild_module(&guest);
+	for (int round = 0; round < 2; round++) {
+		now += 10 * GUEST_SAMPLE_AGE_MS;
+		begin_round(kernel, now);
+		guest_kernel__text(kernel, CALLER_IP);
+	}
+	assert(guest_symtab__find(&guest_kernel__text(kernel, CALLER_IP)->symtab, "rebuilt"));
+
+	assert(guest_kernel__presence(kernel, &kernel->space) == GUEST_KERNEL_PRESENT);
+	*strchr((char *)BYTES(&guest, RODATA) + BANNER, '1') = '2';
+	begin_round(kernel, now);
+	assert(guest_kernel__presence(kernel, &kernel->space) == GUEST_KERNEL_MOVED);
+}
+
+/* libbpf's time grows with the number of types times the length of their names. */
+static void check_long_name(void)
+{
+	struct guest_layout layout;
+	char name[2048] = {};
+	u8 btf[2 * sizeof(name)];
+
+	memset(name, 'x', sizeof(name) - 1);
+	assert(guest_layout__parse(&layout, btf, fake_btf(btf, name + sizeof(name) - 256)));
+	assert(!guest_layout__parse(&layout, btf, fake_btf(btf, name)));
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	static const struct {
@@ -347,6 +379,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		for (int style = 0; style < NR_STYLES; style++)
 			check_seed(arch, style, GUEST_ORC_6_1 + style);
 	}
+	check_rebuilds();
+	check_long_name();
 	return 0;
 }
 

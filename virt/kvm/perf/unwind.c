@@ -80,7 +80,8 @@ static __always_inline int follow_page(struct unwind *unwind, const void __user 
 
 			unwind->record = record;
 			record = kvm_arch_perf_record(&unwind->arch, unwind->fp, word);
-		} while (record > unwind->record && record <= last && IS_ALIGNED(record, word));
+		} while (likely(IS_ALIGNED(record, word) && record > unwind->record &&
+				record <= last));
 	}
 	return 0;
 fault:

@@ -20,8 +20,8 @@ struct stacks {
 struct unwind {
 	struct kvm_arch_perf_cpu arch;
 	u64 *next, *limit;
-	/* A return address is at least @lowest and below @lowest + @span. */
-	u64 lowest, span;
+	/* No return address is below this. */
+	u64 lowest;
 	/* The last record that was read, and the frame pointer in it. */
 	gva_t record;
 	u64 fp;
@@ -46,7 +46,7 @@ static __always_inline int store(struct unwind *unwind, u64 ra, unsigned int wor
 {
 	u64 ip = kvm_arch_perf_return(&unwind->arch, ra, word);
 
-	if (unlikely(ip - unwind->lowest >= unwind->span)) {
+	if (unlikely(ip < unwind->lowest || ip >= PERF_CONTEXT_MAX)) {
 		if (ip >= PERF_CONTEXT_MAX)
 			return PERF_GUEST_END_MARKER;
 		return ip ? PERF_GUEST_END_BAD_FRAME : PERF_GUEST_END_ROOT;
@@ -80,8 +80,8 @@ static __always_inline int follow_page(struct unwind *unwind, const void __user 
 
 			unwind->record = record;
 			record = kvm_arch_perf_record(&unwind->arch, unwind->fp, word);
-		} while (likely(IS_ALIGNED(record, word) && record > unwind->record &&
-				record <= last));
+		} while (likely(record > unwind->record && record <= last &&
+				IS_ALIGNED(record, word)));
 	}
 	return 0;
 fault:
@@ -163,14 +163,12 @@ int kvm_perf_unwind(struct kvm_perf_reader *reader, const struct kvm_perf_cpu *c
 		    struct perf_callchain_entry_ctx *chain)
 {
 	u64 *first = chain->entry->ip + chain->entry->nr;
-	/* Code in the upper half is a kernel's, and so are its callers. */
-	u64 lowest = (s64)cpu->ip < 0 ? BIT_ULL(63) : 1;
 	struct unwind unwind = {
 		.arch	= cpu->arch,
 		.next	= first,
 		.limit	= first + (chain->max_stack - chain->nr),
-		.lowest	= lowest,
-		.span	= PERF_CONTEXT_MAX - lowest,
+		/* Code in the upper half is a kernel's, and so are its callers. */
+		.lowest	= (s64)cpu->ip < 0 ? BIT_ULL(63) : 1,
 		.record	= ULONG_MAX,
 		.fp	= cpu->fp,
 	};

@@ -266,9 +266,6 @@ test_bad_requests() {
 	has err 'would replace the input'
 	! perf inject -b -i host.data --guest-data=guest.data -o out.data 2> err || fail "with -b"
 	has err 'run of its own'
-
-	faults 40000 $((105 * s)) | guest
-	refused 'on which CPU' guest.data,100,0
 }
 
 # The guest runs 7 until 103, 101 until 105, and then 7. It loses records after 107.

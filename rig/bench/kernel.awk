@@ -40,7 +40,8 @@ END {
 	      cost["stock/exit/kernel"] + 10)
 	limit("An exit to user space, to stock", cost["exit/user"], cost["stock/exit/user"],
 	      cost["stock/exit/user"] + 10)
-	ratio("A memslot update, to stock", cost["memslot/update"], cost["stock/memslot/update"], 1)
+	limit("A memslot update, to stock", cost["memslot/update"], cost["stock/memslot/update"],
+	      cost["stock/memslot/update"])
 	ratio("perf_hw_clock, to the default clock", cost["perf/hw-clock"], cost["perf/ip"], 1)
 	ratio("An IP alone, to stock", cost["perf/ip"], cost["stock/perf/ip"])
 	figure("Hostile guest: callchain", cost["perf/chain/hostile"])

@@ -118,7 +118,7 @@ static void put_kallsyms(u8 *start, size_t btf_size, enum kallsyms_style style)
 		{ ADDR(TEXT) + 0x920, "T__x86_indirect_thunk_r15" },
 		{ ADDR(TEXT) + 0x940, "T__x86_return_thunk" }, { ADDR(TEXT) + 0xa00, "Tleaf" },
 		{ BTF_AT, "R__start_BTF" }, { BTF_AT + btf_size, "R__stop_BTF" },
-		{ ADDR(RODATA) + BANNER, "Rlinux_banner" },
+		{ ADDR(RODATA) + BANNER, "Rlinux_banner" }, { ADDR(TEXT) + 0x980, "T__switch_to" },
 		{ ADDR(DATA) + LIST, "Dmodules" }, { ADDR(DATA) + 8, "Dcurrent_task" },
 		{ ADDR(DATA) + 8, "D__entry_task" }, { ADDR(DATA) + 16, "Dinit_task" },
 		{ ADDR(DATA) + ORC_IPS, "R__start_orc_unwind_ip" },

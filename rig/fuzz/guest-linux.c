@@ -217,8 +217,12 @@ static void fuzz_unwind(const u8 *data, size_t size)
 
 	guest.sample.stack[0] = kernel->marks[frame_pointers >> 1 & 1].value;
 	if (guest_kernel__judge_reads(kernel, guest.sample.regs, guest.sample.stack,
-				      frame_pointers >> 5, &task) == GUEST_READS_TASK)
-		assert(memchr(task.comm, '\0', sizeof(task.comm)));
+				      (frame_pointers >> 4) % (PERF_GUEST_READS_MAX + 1),
+				      &task) != GUEST_READS_TASK)
+		return;
+
+	assert(memchr(task.comm, '\0', sizeof(task.comm)));
+	guest_kernel__is_next(kernel, ips, unwind.nr, &task, &task);
 }
 
 static void fuzz_kernel(const u8 *data, size_t size)

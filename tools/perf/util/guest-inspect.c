@@ -320,7 +320,7 @@ static void digest_sample(struct guest_inspect *inspect, const struct perf_sampl
 
 	digest->note[GUEST_NOTE_COOKIE] = GUEST_NOTE_MAGIC | serial;
 	digest->nr_words = 1;
-	if (*task.comm && (task.settled || !guest_kernel__is_switching(vm->kernel, ips, nr))) {
+	if (*task.comm && guest_watch__owner(vm, ips, nr, &task)) {
 		digest->note[GUEST_NOTE_PID_TID] = (u64)task.pid << 32 | task.tid;
 		digest->note[GUEST_NOTE_COMM] = get_unaligned_le64(task.comm);
 		digest->note[GUEST_NOTE_COMM + 1] = get_unaligned_le64(task.comm + sizeof(u64));

@@ -295,6 +295,23 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	return attach(vm, &space, regs) || verdict != GUEST_READS_VOID;
 }
 
+/* Turn a sample's current @task into the one whose stack has the frames at @ips, if possible. */
+bool guest_watch__owner(struct guest_watch *vm, const u64 *ips, u32 nr,
+			struct guest_linux_task *task)
+{
+	const struct guest_linux_task *next = &vm->tasks[task->next_tid % ARRAY_SIZE(vm->tasks)];
+
+	vm->tasks[task->tid % ARRAY_SIZE(vm->tasks)] = *task;
+	if (task->settled || !guest_kernel__is_switching(vm->kernel, ips, nr))
+		return true;
+
+	if (!guest_kernel__is_next(vm->kernel, ips, nr, task, next))
+		return false;
+
+	*task = *next;
+	return true;
+}
+
 /* The lowest address of a symbol in the kernel's half. */
 static u64 image_base(const struct guest_text *text)
 {

@@ -7,10 +7,10 @@
 
 #include "guest-linux/memory.h"
 #include "guest-linux/paging.h"
+#include "guest-linux/task.h"
 
 struct evlist;
 struct guest_kernel;
-struct guest_linux_task;
 struct intlist;
 struct perf_env;
 struct perf_sample;
@@ -33,6 +33,7 @@ struct perf_sample;
  * @missed_root: Where the last attempt failed.
  * @costly_misses: Attempts in a row that read much and found nothing.
  * @searched: The pages that attempts have read since a kernel was last found, or NULL.
+ * @tasks: As earlier samples had them, by the low bits of their tids.
  * @first_seen: When its first sample was looked at, or zero.
  * @why: What was in the way.
  * @replaced: When @mem last came to be another VM's.
@@ -51,6 +52,7 @@ struct guest_watch {
 	u64 missed_root;
 	unsigned int spare_attempts, costly_misses;
 	struct intlist *searched;
+	struct guest_linux_task tasks[256];
 	const char *why;
 	u64 replaced;
 	bool shared, told;
@@ -60,6 +62,8 @@ u64 guest_watch__clock(void);
 void guest_watch__add_slots(struct guest_watch *vm, const struct perf_guest_memslots *record);
 bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sample, u64 now,
 			   struct guest_linux_task *task);
+bool guest_watch__owner(struct guest_watch *vm, const u64 *ips, u32 nr,
+			struct guest_linux_task *task);
 u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr);
 void guest_watch__explain(struct guest_watch *vm);
 void guest_watch__reap(struct guest_watch *vm);

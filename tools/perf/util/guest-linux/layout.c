@@ -182,6 +182,7 @@ bool guest_layout__parse(struct guest_layout *layout, const void *data, size_t s
 
 		layout->pcpu_hot.known = field(btf, find_struct(btf, "pcpu_hot"), "current_task", 8,
 					       &layout->pcpu_hot.current_task);
+		layout->rq.known = field(btf, find_struct(btf, "rq"), "curr", 8, &layout->rq.curr);
 
 		type = find_struct(btf, "pt_regs");
 		layout->pt_regs.known = type && type->size < GUEST_STRUCT_MAX;

@@ -21,6 +21,10 @@ struct guest_layout {
 	} pcpu_hot;
 	struct {
 		bool known;
+		u32 curr;
+	} rq;
+	struct {
+		bool known;
 		u32 size;
 	} pt_regs;
 	struct {

@@ -12,6 +12,8 @@
 #include "kernel.h"
 
 enum { READ_MARK, READ_CURRENT, READ_TGID, READ_PID, READ_COMM, READ_COMM_END, NR_READS };
+/* On x86, these may follow in kernel mode. */
+enum { READ_NEXT = NR_READS, READ_NEXT_PID, NR_READS_WITH_NEXT };
 enum { LIST_KERNEL, LIST_USER };
 
 #define PID_LIMIT	0x400000
@@ -70,11 +72,29 @@ static u16 plan_list(const struct guest_kernel *kernel, int which, struct perf_g
 	return NR_READS;
 }
 
+static u16 plan_next(const struct guest_kernel *kernel, struct perf_guest_read *list)
+{
+	const struct guest_sym *queues = guest_symtab__find(&kernel->core.symtab, "runqueues");
+
+	if (kernel->space.arch != GUEST_ARCH_X86 || !queues || !kernel->layout.rq.known)
+		return NR_READS;
+
+	list[READ_NEXT] = (struct perf_guest_read){
+		PERF_GUEST_BASE_REG, PERF_GUEST_X86_GS_BASE, queues->addr + kernel->layout.rq.curr
+	};
+	list[READ_NEXT_PID] = (struct perf_guest_read){
+		PERF_GUEST_BASE_READ, READ_NEXT, kernel->layout.task.pid
+	};
+	return NR_READS_WITH_NEXT;
+}
+
 /* Fills in all but the pid and the cookie. */
 void guest_kernel__plan_reads(const struct guest_kernel *kernel, struct perf_guest_reads *reads)
 {
 	reads->root = kernel->root_reg;
 	reads->nr_kernel = plan_list(kernel, LIST_KERNEL, reads->kernel);
+	if (reads->nr_kernel == NR_READS)
+		reads->nr_kernel = plan_next(kernel, reads->kernel);
 	reads->nr_user = plan_list(kernel, LIST_USER, reads->user);
 }
 
@@ -90,7 +110,7 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 		return GUEST_READS_VOID;
 
 	/* After a reboot, the root of the user list may still lead to the old mark. */
-	if (nr != NR_READS)
+	if (nr < NR_READS)
 		return which == LIST_KERNEL || !kernel->root_reg ? GUEST_READS_BOOT :
 		       GUEST_READS_VOID;
 
@@ -101,6 +121,8 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 	/* A switch sets the variable first and SP_EL0 last. */
 	task->settled = arch == GUEST_ARCH_ARM64 &&
 			regs[PERF_GUEST_ARM64_SP_EL0] == values[READ_CURRENT];
+	task->next = nr == NR_READS_WITH_NEXT ? values[READ_NEXT] : 0;
+	task->next_tid = task->next ? values[READ_NEXT_PID] : 0;
 	task->pid = values[READ_TGID];
 	task->tid = values[READ_PID];
 	memcpy(task->comm, &values[READ_COMM], sizeof(task->comm));
@@ -122,4 +144,29 @@ bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ip
 			return true;
 	}
 	return false;
+}
+
+/*
+ * x86's __switch_to() runs on the stack of the next task, mostly before that is
+ * current. The sample with @task has just its tid, so take it to be as an @earlier
+ * sample had it, if it still is now.
+ */
+bool guest_kernel__is_next(const struct guest_kernel *kernel, const u64 *ips, u32 nr,
+			   const struct guest_linux_task *task,
+			   const struct guest_linux_task *earlier)
+{
+	const typeof(kernel->layout.task) *at = &kernel->layout.task;
+	char comm[sizeof(task->comm)];
+	bool switched = false;
+	u32 pid, tid;
+
+	for (u32 i = 0; i < nr; i++)
+		switched |= guest_range__has(&kernel->landmarks.switch_to, ips[i]);
+
+	return switched && task->next && *earlier->comm && earlier->tid == task->next_tid &&
+	       guest_space__read(&kernel->space, task->next + at->pid, &tid, sizeof(tid)) &&
+	       guest_space__read(&kernel->space, task->next + at->tgid, &pid, sizeof(pid)) &&
+	       guest_space__read(&kernel->space, task->next + at->comm, comm, sizeof(comm)) &&
+	       tid == earlier->tid && pid == earlier->pid &&
+	       !strncmp(comm, earlier->comm, sizeof(comm) - 1);
 }

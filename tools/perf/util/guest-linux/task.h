@@ -13,6 +13,9 @@ struct guest_linux_task {
 	char comm[16];
 	/* The stack is known to be this task's, even in a context switch. */
 	bool settled;
+	/* The address and tid of the task that the scheduler has picked, or zero. */
+	u64 next;
+	u32 next_tid;
 };
 
 enum guest_reads_verdict {
@@ -28,5 +31,8 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 						   const u64 *regs, const u64 *values, u64 nr,
 						   struct guest_linux_task *task);
 bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ips, u32 nr);
+bool guest_kernel__is_next(const struct guest_kernel *kernel, const u64 *ips, u32 nr,
+			   const struct guest_linux_task *task,
+			   const struct guest_linux_task *earlier);
 
 #endif /* __PERF_GUEST_LINUX_TASK_H */

@@ -2,7 +2,10 @@
 # The rig's C programs, one from each file, in $(O). Any tests/*.mk may set
 # their flags, add rules, and change PROGRAMS.
 
-SOURCES := demo-workload.c $(wildcard tests/*.c tests/*/*.c)
+# The tests' programs need the series, so the base alone gets none.
+TESTS := $(if $(wildcard $(TREE)/include/uapi/linux/perf_guest.h),tests)
+
+SOURCES := demo-workload.c $(wildcard $(TESTS:=/*.c) $(TESTS:=/*/*.c))
 ifeq ($(ARCH),x86_64)
 SOURCES += tsc-khz.c
 endif
@@ -13,7 +16,7 @@ CFLAGS := -static -O2 -g -Wall -Werror -MMD -MP -pthread \
 vpath %.c $(dir $(SOURCES))
 
 .DEFAULT_GOAL := all
--include $(wildcard tests/*.mk $(O)/*.d)
+-include $(wildcard $(TESTS:=/*.mk) $(O)/*.d)
 
 .PHONY: all
 all: $(PROGRAMS)

@@ -10,7 +10,7 @@ ifeq ($(ARCH),x86_64)
 SOURCES += tsc-khz.c
 endif
 PROGRAMS := $(addprefix $(O)/,$(notdir $(SOURCES:.c=)))
-CFLAGS := -static -O2 -g -Wall -Werror -MMD -MP -pthread \
+CFLAGS := -std=gnu23 -static -O2 -g -Wall -Werror -MMD -MP -pthread \
 	-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls
 
 vpath %.c $(dir $(SOURCES))

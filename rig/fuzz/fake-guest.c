@@ -67,6 +67,7 @@ size_t fake_btf(u8 *to, const char *unused_name)
 	btf__add_field(btf, "arch", arch, 8 * offsetof(struct module, num_orcs), 0);
 	btf__add_struct(btf, "task_struct", 128);
 	btf__add_field(btf, NULL, ids, 64, 0);
+	btf__add_field(btf, "stack", word, 192, 0);
 	btf__add_field(btf, "comm", name, 256, 0);
 	btf__add_struct(btf, "pt_regs", 336);
 	btf__add_field(btf, "stackframe", memory, 8 * 304, 0);

@@ -94,7 +94,7 @@ static int unwind_sample(struct guest_kernel *kernel, struct guest_unwind *unwin
 
 	*unwind = (struct guest_unwind){
 		kernel, guest.sample.regs, guest.sample.stack, sizeof(guest.sample.stack), ips,
-		FRAMES
+		FRAMES, ARRAY_SIZE(guest.sample.regs)
 	};
 	end = guest_unwind__run(unwind);
 
@@ -222,7 +222,8 @@ static void fuzz_unwind(const u8 *data, size_t size)
 		return;
 
 	assert(memchr(task.comm, '\0', sizeof(task.comm)));
-	guest_kernel__is_next(kernel, ips, unwind.nr, &task, &task);
+	guest_kernel__is_switching(kernel, ips, unwind.nr);
+	guest_kernel__task_has_stack(kernel, &task, task.sp);
 }
 
 static void fuzz_kernel(const u8 *data, size_t size)

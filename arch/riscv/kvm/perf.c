@@ -47,6 +47,7 @@ void kvm_arch_perf_regs(struct kvm_vcpu *vcpu, struct kvm_perf_cpu *cpu)
 	cpu->regs[PERF_GUEST_RISCV_PC] = cpu->ip;
 	cpu->regs[PERF_GUEST_RISCV_SSCRATCH] = ncsr_read(CSR_VSSCRATCH);
 	cpu->regs[PERF_GUEST_RISCV_STVEC] = ncsr_read(CSR_VSTVEC);
+	cpu->regs[PERF_GUEST_RISCV_SEPC] = ncsr_read(CSR_VSEPC);
 }
 
 bool kvm_arch_perf_paging(const struct kvm_perf_cpu *cpu, gva_t gva, u64 root,

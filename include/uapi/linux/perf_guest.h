@@ -119,12 +119,15 @@ enum perf_guest_regs_riscv {
 	PERF_GUEST_RISCV_SATP = 32,
 	PERF_GUEST_RISCV_SSCRATCH,
 	PERF_GUEST_RISCV_STVEC,
+	PERF_GUEST_RISCV_SEPC,
 
 	PERF_GUEST_RISCV_MAX,		/* non-ABI */
 };
 
-#define PERF_GUEST_STACK_MAX	 32768	/* the largest sample_stack_guest */
-#define PERF_GUEST_STACK_ALIGNED 1	/* added to a power of two: stop at its next multiple */
+/* The largest perf_event_attr::sample_stack_guest. */
+#define PERF_GUEST_STACK_MAX		32768
+/* Added to a size that is a power of two: stop at the next multiple of it. */
+#define PERF_GUEST_STACK_ALIGNED	1
 
 enum perf_guest_read_base {
 	PERF_GUEST_BASE_NONE,

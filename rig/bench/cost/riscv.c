@@ -74,6 +74,7 @@ void arch_get_all_regs(struct vm *vm, struct guest_regs *regs, u64 *all)
 	all[PERF_GUEST_RISCV_SATP] = get_reg(vm, CSR(satp));
 	all[PERF_GUEST_RISCV_SSCRATCH] = get_reg(vm, CSR(sscratch));
 	all[PERF_GUEST_RISCV_STVEC] = get_reg(vm, CSR(stvec));
+	all[PERF_GUEST_RISCV_SEPC] = get_reg(vm, CSR(sepc));
 
 	regs->ip = all[PERF_GUEST_RISCV_PC];
 	regs->sp = all[PERF_GUEST_RISCV_SP];

@@ -44,8 +44,6 @@
 #include "target.h"
 #include "util.h"
 
-/* The size and alignment of a task's stack on all three architectures, at least. */
-#define STACK_BYTES		SZ_16K
 #define FRAMES_MAX		1024
 /* Samples with stacks are twenty times the size of others. */
 #define BUFFER_BYTES		SZ_2M
@@ -144,7 +142,7 @@ static void config_evsel(struct evsel *evsel, struct record_opts *opts)
 		return;
 
 	evsel__set_sample_bit(evsel, GUEST_STACK);
-	attr->sample_stack_guest = STACK_BYTES | PERF_GUEST_STACK_ALIGNED;
+	attr->sample_stack_guest = GUEST_STACK_SIZE | PERF_GUEST_STACK_ALIGNED;
 	if (opts->mmap_pages == UINT_MAX && perf_cap__capable(CAP_IPC_LOCK))
 		opts->mmap_pages = BUFFER_BYTES / page_size;
 }
@@ -268,6 +266,7 @@ static u32 unwind_sample(struct guest_watch *vm, const struct perf_sample *sampl
 	struct guest_unwind unwind = {
 		.kernel		= vm->kernel,
 		.regs		= sample->guest_regs.values,
+		.nr_regs	= sample->guest_regs.nr,
 		.stack		= sample->guest_stack.data,
 		.stack_size	= sample->guest_stack.size,
 		.ips		= digest->ips + 1,

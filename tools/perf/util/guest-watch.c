@@ -299,16 +299,19 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 bool guest_watch__owner(struct guest_watch *vm, const u64 *ips, u32 nr,
 			struct guest_linux_task *task)
 {
-	const struct guest_linux_task *next = &vm->tasks[task->next_tid % ARRAY_SIZE(vm->tasks)];
+	struct guest_linux_task other = vm->tasks[task->other_tid % ARRAY_SIZE(vm->tasks)];
 
 	vm->tasks[task->tid % ARRAY_SIZE(vm->tasks)] = *task;
-	if (task->settled || !guest_kernel__is_switching(vm->kernel, ips, nr))
+	if (!guest_kernel__is_switching(vm->kernel, ips, nr) ||
+	    guest_kernel__task_has_stack(vm->kernel, task, task->sp))
 		return true;
 
-	if (!guest_kernel__is_next(vm->kernel, ips, nr, task, next))
+	/* The sample has no name for that one, so it has to match before and after. */
+	if (!task->other || other.addr != task->other || other.tid != task->other_tid ||
+	    !guest_kernel__task_has_stack(vm->kernel, &other, task->sp))
 		return false;
 
-	*task = *next;
+	*task = other;
 	return true;
 }
 

@@ -179,6 +179,7 @@ bool guest_layout__parse(struct guest_layout *layout, const void *data, size_t s
 		layout->task.known = field(btf, type, "pid", 4, &layout->task.pid) &&
 				     field(btf, type, "tgid", 4, &layout->task.tgid) &&
 				     field(btf, type, "comm", 16, &layout->task.comm);
+		layout->task_stack.known = field(btf, type, "stack", 8, &layout->task_stack.offset);
 
 		layout->pcpu_hot.known = field(btf, find_struct(btf, "pcpu_hot"), "current_task", 8,
 					       &layout->pcpu_hot.current_task);

@@ -17,6 +17,10 @@ struct guest_layout {
 	} task;
 	struct {
 		bool known;
+		u32 offset;
+	} task_stack;
+	struct {
+		bool known;
 		u32 current_task;
 	} pcpu_hot;
 	struct {

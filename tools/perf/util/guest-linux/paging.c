@@ -41,12 +41,13 @@
 
 enum entry_kind { ENTRY_NONE, ENTRY_TABLE, ENTRY_LEAF };
 
+/* How many a sample must have. Any later ones are optional. */
 unsigned int guest_arch__nr_regs(enum guest_arch arch)
 {
 	static const unsigned int nr[] = {
 		[GUEST_ARCH_X86]	= PERF_GUEST_X86_MAX,
 		[GUEST_ARCH_ARM64]	= PERF_GUEST_ARM64_MAX,
-		[GUEST_ARCH_RISCV]	= PERF_GUEST_RISCV_MAX,
+		[GUEST_ARCH_RISCV]	= PERF_GUEST_RISCV_STVEC + 1,
 	};
 
 	return nr[arch];

@@ -12,8 +12,6 @@
 #include "kernel.h"
 
 enum { READ_MARK, READ_CURRENT, READ_TGID, READ_PID, READ_COMM, READ_COMM_END, NR_READS };
-/* On x86, these may follow in kernel mode. */
-enum { READ_NEXT = NR_READS, READ_NEXT_PID, NR_READS_WITH_NEXT };
 enum { LIST_KERNEL, LIST_USER };
 
 #define PID_LIMIT	0x400000
@@ -23,6 +21,12 @@ static const u32 base_regs[GUEST_ARCH_MAX][2] = {
 	[GUEST_ARCH_X86]	= { PERF_GUEST_X86_GS_BASE, PERF_GUEST_X86_KERNEL_GS_BASE },
 	[GUEST_ARCH_ARM64]	= { PERF_GUEST_ARM64_TPIDR_EL1, PERF_GUEST_ARM64_TPIDR_EL1 },
 	[GUEST_ARCH_RISCV]	= { PERF_GUEST_RISCV_TP, PERF_GUEST_RISCV_SSCRATCH },
+};
+
+static const u32 stack_regs[GUEST_ARCH_MAX] = {
+	[GUEST_ARCH_X86]	= PERF_GUEST_X86_SP,
+	[GUEST_ARCH_ARM64]	= PERF_GUEST_ARM64_SP,
+	[GUEST_ARCH_RISCV]	= PERF_GUEST_RISCV_SP,
 };
 
 /* Where the pointer to the current task is in per-CPU data. */
@@ -72,20 +76,32 @@ static u16 plan_list(const struct guest_kernel *kernel, int which, struct perf_g
 	return NR_READS;
 }
 
-static u16 plan_next(const struct guest_kernel *kernel, struct perf_guest_read *list)
+/*
+ * A context switch changes the stack and the current task at different times. Add
+ * reads that end with the tid of the task on its other side, and return how many.
+ */
+static u16 plan_other(const struct guest_kernel *kernel, struct perf_guest_read *list)
 {
 	const struct guest_sym *queues = guest_symtab__find(&kernel->core.symtab, "runqueues");
+	u32 pid = kernel->layout.task.pid;
 
+	/* arm64 sets the variable first, and SP_EL0 with the stack. */
+	if (kernel->space.arch == GUEST_ARCH_ARM64) {
+		*list = (struct perf_guest_read){
+			PERF_GUEST_BASE_REG, PERF_GUEST_ARM64_SP_EL0, pid
+		};
+		return 1;
+	}
+
+	/* x86 sets it last, long after the scheduler has noted its choice. */
 	if (kernel->space.arch != GUEST_ARCH_X86 || !queues || !kernel->layout.rq.known)
-		return NR_READS;
+		return 0;
 
-	list[READ_NEXT] = (struct perf_guest_read){
+	list[0] = (struct perf_guest_read){
 		PERF_GUEST_BASE_REG, PERF_GUEST_X86_GS_BASE, queues->addr + kernel->layout.rq.curr
 	};
-	list[READ_NEXT_PID] = (struct perf_guest_read){
-		PERF_GUEST_BASE_READ, READ_NEXT, kernel->layout.task.pid
-	};
-	return NR_READS_WITH_NEXT;
+	list[1] = (struct perf_guest_read){ PERF_GUEST_BASE_READ, NR_READS, pid };
+	return 2;
 }
 
 /* Fills in all but the pid and the cookie. */
@@ -94,7 +110,7 @@ void guest_kernel__plan_reads(const struct guest_kernel *kernel, struct perf_gue
 	reads->root = kernel->root_reg;
 	reads->nr_kernel = plan_list(kernel, LIST_KERNEL, reads->kernel);
 	if (reads->nr_kernel == NR_READS)
-		reads->nr_kernel = plan_next(kernel, reads->kernel);
+		reads->nr_kernel += plan_other(kernel, reads->kernel + NR_READS);
 	reads->nr_user = plan_list(kernel, LIST_USER, reads->user);
 }
 
@@ -118,11 +134,15 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 	if (arch != GUEST_ARCH_ARM64 && !guest_addr__is_kernel(regs[base_regs[arch][which]]))
 		return GUEST_READS_VOID;
 
-	/* A switch sets the variable first and SP_EL0 last. */
-	task->settled = arch == GUEST_ARCH_ARM64 &&
-			regs[PERF_GUEST_ARM64_SP_EL0] == values[READ_CURRENT];
-	task->next = nr == NR_READS_WITH_NEXT ? values[READ_NEXT] : 0;
-	task->next_tid = task->next ? values[READ_NEXT_PID] : 0;
+	task->addr = arch == GUEST_ARCH_RISCV ? regs[base_regs[arch][which]] : values[READ_CURRENT];
+	task->sp = regs[stack_regs[arch]];
+	task->other = 0;
+	task->other_tid = values[nr - 1];
+	if (arch == GUEST_ARCH_X86 && nr == NR_READS + 2)
+		task->other = values[NR_READS];
+	else if (arch == GUEST_ARCH_ARM64 && nr == NR_READS + 1)
+		task->other = regs[PERF_GUEST_ARM64_SP_EL0];
+
 	task->pid = values[READ_TGID];
 	task->tid = values[READ_PID];
 	memcpy(task->comm, &values[READ_COMM], sizeof(task->comm));
@@ -146,27 +166,21 @@ bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ip
 	return false;
 }
 
-/*
- * x86's __switch_to() runs on the stack of the next task, mostly before that is
- * current. The sample with @task has just its tid, so take it to be as an @earlier
- * sample had it, if it still is now.
- */
-bool guest_kernel__is_next(const struct guest_kernel *kernel, const u64 *ips, u32 nr,
-			   const struct guest_linux_task *task,
-			   const struct guest_linux_task *earlier)
+/* Whether @task is still as a sample had it, and its stack holds @sp. */
+bool guest_kernel__task_has_stack(const struct guest_kernel *kernel,
+				  const struct guest_linux_task *task, u64 sp)
 {
-	const typeof(kernel->layout.task) *at = &kernel->layout.task;
+	const struct guest_layout *at = &kernel->layout;
+	const struct guest_space *space = &kernel->space;
 	char comm[sizeof(task->comm)];
-	bool switched = false;
 	u32 pid, tid;
+	u64 stack;
 
-	for (u32 i = 0; i < nr; i++)
-		switched |= guest_range__has(&kernel->landmarks.switch_to, ips[i]);
-
-	return switched && task->next && *earlier->comm && earlier->tid == task->next_tid &&
-	       guest_space__read(&kernel->space, task->next + at->pid, &tid, sizeof(tid)) &&
-	       guest_space__read(&kernel->space, task->next + at->tgid, &pid, sizeof(pid)) &&
-	       guest_space__read(&kernel->space, task->next + at->comm, comm, sizeof(comm)) &&
-	       tid == earlier->tid && pid == earlier->pid &&
-	       !strncmp(comm, earlier->comm, sizeof(comm) - 1);
+	return at->task_stack.known &&
+	       guest_space__read(space, task->addr + at->task_stack.offset, &stack, sizeof(u64)) &&
+	       guest_space__read(space, task->addr + at->task.pid, &tid, sizeof(tid)) &&
+	       guest_space__read(space, task->addr + at->task.tgid, &pid, sizeof(pid)) &&
+	       guest_space__read(space, task->addr + at->task.comm, comm, sizeof(comm)) &&
+	       sp - stack < GUEST_STACK_SIZE && tid == task->tid && pid == task->pid &&
+	       !strncmp(comm, task->comm, sizeof(comm) - 1);
 }

@@ -5,17 +5,19 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+/* The size and alignment of a task's stack on all three architectures, at least. */
+#define GUEST_STACK_SIZE	(16 << 10)
+
 struct guest_kernel;
 struct perf_guest_reads;
 
 struct guest_linux_task {
 	u32 pid, tid;
 	char comm[16];
-	/* The stack is known to be this task's, even in a context switch. */
-	bool settled;
-	/* The address and tid of the task that the scheduler has picked, or zero. */
-	u64 next;
-	u32 next_tid;
+	u64 addr, sp;
+	/* In a context switch the stack may be this task's instead. Or zero. */
+	u64 other;
+	u32 other_tid;
 };
 
 enum guest_reads_verdict {
@@ -31,8 +33,7 @@ enum guest_reads_verdict guest_kernel__judge_reads(const struct guest_kernel *ke
 						   const u64 *regs, const u64 *values, u64 nr,
 						   struct guest_linux_task *task);
 bool guest_kernel__is_switching(const struct guest_kernel *kernel, const u64 *ips, u32 nr);
-bool guest_kernel__is_next(const struct guest_kernel *kernel, const u64 *ips, u32 nr,
-			   const struct guest_linux_task *task,
-			   const struct guest_linux_task *earlier);
+bool guest_kernel__task_has_stack(const struct guest_kernel *kernel,
+				  const struct guest_linux_task *task, u64 sp);
 
 #endif /* __PERF_GUEST_LINUX_TASK_H */

@@ -14,6 +14,7 @@ enum { PT_EPC = 0, PT_RA = 1 * 8, PT_SP = 2 * 8, PT_FP = 8 * 8, PT_STATUS = 32 *
 
 /* What struct pt_regs has taken on the stack since before 6.1, for kernels without BTF. */
 #define PT_SIZE			288
+#define REG_S2			18
 #define STATUS_SPP		BIT_ULL(8)
 #define IS_JAL_RA(insn)		(((insn) & 0xfff) == 0x0ef)
 #define IS_JALR_RA(insn)	(((insn) & 0x7fff) == 0x00e7)
@@ -63,6 +64,39 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 	return frame->sp == addr + pt_size(unwind) ? PERF_GUEST_END_NONE : PERF_GUEST_END_BAD_FRAME;
 }
 
+/*
+ * The sample itself is in the entry from kernel mode. That code saves the general
+ * registers, puts the old sp in s0 and sepc in s2, saves those, and then calls.
+ */
+static int leave_sampled_entry(struct guest_unwind *unwind, struct frame *frame)
+{
+	bool saved = frame->fp == frame->sp + pt_size(unwind);
+	u64 sepc, epc = 0, ra = 0;
+
+	if (unwind->nr != 1 || unwind->nr_regs <= PERF_GUEST_RISCV_SEPC)
+		return PERF_GUEST_END_UNSUPPORTED;
+
+	guest_unwind__peek(unwind, frame->sp + PT_EPC, &epc);
+	if (saved && epc == unwind->regs[REG_S2] && guest_addr__is_kernel(epc))
+		return leave_pt_regs(unwind, frame, frame->sp);
+
+	sepc = unwind->regs[PERF_GUEST_RISCV_SEPC];
+	if (!guest_addr__is_kernel(sepc))
+		return PERF_GUEST_END_UNSUPPORTED;
+
+	/* Unless the interrupted function's frame just happens to be of that size. */
+	if (saved) {
+		if (!guest_unwind__peek(unwind, frame->sp + PT_RA, &ra) || ra != frame->ra ||
+		    !guest_unwind__peek(unwind, frame->sp + PT_FP, &frame->fp))
+			return PERF_GUEST_END_UNSUPPORTED;
+		frame->sp += pt_size(unwind);
+	}
+
+	frame->pc = sepc;
+	frame->exact_sp = saved;
+	return PERF_GUEST_END_NONE;
+}
+
 static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 {
 	const struct guest_landmarks *at = &unwind->kernel->landmarks;
@@ -86,7 +120,8 @@ static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 	/* On the way in, the registers may still be those of an earlier exception. */
 	if (!guest_range__has(&at->kernel_exit, frame->pc) &&
 	    !guest_range__has(&at->fork, frame->pc))
-		return frame->sp == outermost ? PERF_GUEST_END_ROOT : PERF_GUEST_END_UNSUPPORTED;
+		return frame->sp == outermost ? PERF_GUEST_END_ROOT :
+						leave_sampled_entry(unwind, frame);
 
 	return leave_pt_regs(unwind, frame, frame->sp);
 }

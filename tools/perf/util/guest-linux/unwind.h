@@ -16,6 +16,7 @@ struct guest_kernel;
  * @stack_size: In bytes.
  * @ips: Receives the sampled address and its callers.
  * @max: The room there, which is at least one.
+ * @nr_regs: How many @regs there are.
  * @nr: How many were stored.
  * @user_ip: The address in user mode that entered the kernel, or zero.
  * @stack_addr: Where the guest had @stack.
@@ -27,6 +28,7 @@ struct guest_unwind {
 	u64 stack_size;
 	u64 *ips;
 	u32 max;
+	u32 nr_regs;
 
 	u32 nr;
 	u64 user_ip;

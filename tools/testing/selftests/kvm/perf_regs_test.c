@@ -101,14 +101,16 @@ static bool can_plant(int reg)
 #define COUNTER		9
 
 STACK_CODE(still_loop, "1: j 1b");
-STACK_CODE(live_loop, "1: addi s1, s1, 8\ncsrw sscratch, s1\ncsrw stvec, s1\nj 1b");
-static const int live_regs[] = { PERF_GUEST_RISCV_SSCRATCH, PERF_GUEST_RISCV_STVEC };
+STACK_CODE(live_loop, "1: addi s1, s1, 8\ncsrw sscratch, s1\ncsrw stvec, s1\ncsrw sepc, s1\nj 1b");
+static const int live_regs[] = {
+	PERF_GUEST_RISCV_SSCRATCH, PERF_GUEST_RISCV_STVEC, PERF_GUEST_RISCV_SEPC,
+};
 
 static u64 reg_id(struct kvm_vcpu *vcpu, int reg)
 {
 	const u64 ids[] = {
 		RISCV_GENERAL_CSR_REG(satp), RISCV_GENERAL_CSR_REG(sscratch),
-		RISCV_GENERAL_CSR_REG(stvec),
+		RISCV_GENERAL_CSR_REG(stvec), RISCV_GENERAL_CSR_REG(sepc),
 	};
 
 	if (reg < PERF_GUEST_RISCV_SATP)

@@ -125,7 +125,8 @@ static struct announcement expect(struct perf_sampler *sampler, struct kvm_vcpu 
 	TEST_ASSERT_EQ(a.id.pid, getpid());
 	TEST_ASSERT_EQ(a.id.tid, kvm_gettid());
 	TEST_ASSERT_EQ(a.vcpu.vcpu_id, vcpu->id);
-	TEST_ASSERT_EQ(a.vcpu.flags & ~PERF_GUEST_VALID, 0);
+	TEST_ASSERT_EQ(a.vcpu.flags & ~PERF_GUEST_VALID,
+		       perf_test_host_sees_frames() ? 0 : PERF_GUEST_PROTECTED);
 	TEST_ASSERT(ticks_between(before, a.id.time, after), "Announced at %lu", a.id.time);
 	TEST_ASSERT(ticks_between(to_guest(&a, a.id.time), guest, to_guest(&a, after)),
 		    "The guest read %lu, not in [%lu, %lu]", guest,
@@ -293,10 +294,9 @@ STACK_CODE(counter_loop, "1: rdtime s1\nj 1b");
  */
 static void test_change_under_running_vcpu(const void *arg)
 {
-	struct stack_guest *g = stack_guest_create(&(struct stack_config) { .depth = 1 });
-	struct stack_guest *idle = stack_guest_create(&(struct stack_config) { .vm = g->vm });
 	struct perf_event_attr attr = perf_test_attr();
 	const struct perf_event_header *header;
+	struct stack_guest *g, *idle;
 	int nr = 0, polls = 0, stale = 0;
 	struct perf_sampler *sampler;
 	struct perf_sample sample;
@@ -305,6 +305,8 @@ static void test_change_under_running_vcpu(const void *arg)
 
 	require_stable_counter();
 	perf_test_require(perf_test_host_sees_frames(), "a host that sees registers");
+	g = stack_guest_create(&(struct stack_config) { .depth = 1 });
+	idle = stack_guest_create(&(struct stack_config) { .vm = g->vm });
 	stack_guest_jump(g, &counter_loop);
 	start_spinner(g->vcpu);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Show a sample with what perf read from its guest while recording. Each sample
+ * Show a sample with the kernel that perf found in its guest while recording. Each
  * names the images that it goes with, so no order of records can mix boots up.
  */
 #include "guest-boot.h"
@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/kernel.h>
-#include <linux/unaligned.h>
 #include <linux/zalloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,16 +20,13 @@
 #include "guest-image.h"
 #include "guest-resolve.h"
 #include "guest-symbols.h"
-#include "guest-task.h"
 #include "guest-vm.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
-#include "printable.h"
 #include "sample.h"
 #include "session.h"
 #include "symbol.h"
-#include "thread.h"
 #include "util.h"
 
 /* Stands for the callers that are missing. No code is there, and it is no context marker. */
@@ -64,52 +60,6 @@ struct guest_boot {
 	struct map *truncated;
 	bool told;
 };
-
-/* Zero if perf did not know the boot. */
-static u32 note_serial(const struct perf_sample *sample)
-{
-	u64 cookie = sample->guest_reads.nr ? sample->guest_reads.values[GUEST_NOTE_COOKIE] : 0;
-
-	return (cookie ^ GUEST_NOTE_MAGIC) >> 32 ? 0 : cookie;
-}
-
-/* For an attributed sample whose task the guest's own records have not told. */
-void guest_boot__name_task(struct machines *machines, struct perf_sample *sample)
-{
-	const u64 *note = sample->guest_reads.values;
-	char comm[2 * sizeof(u64) + 1] = "";
-	struct machine *machine;
-	struct thread *thread;
-	pid_t pid, tid;
-
-	if (!note_serial(sample) || sample->guest_reads.nr < GUEST_NOTE_WORDS || !sample->vm_pid ||
-	    sample->guest_tid != (u32)-1)
-		return;
-
-	pid = note[GUEST_NOTE_PID_TID] >> 32;
-	tid = note[GUEST_NOTE_PID_TID];
-	put_unaligned_le64(note[GUEST_NOTE_COMM], comm);
-	put_unaligned_le64(note[GUEST_NOTE_COMM + 1], comm + sizeof(u64));
-	make_printable(comm);
-
-	/* The idle tasks of all CPUs are one thread. */
-	machine = tid > 0 && pid > 0 ? machines__find_guest(machines, sample->vm_pid) : NULL;
-	thread = machine ? machine__findnew_thread(machine, pid, tid) : NULL;
-
-	/* Nothing announced the exit of the task that had this tid before. */
-	if (thread && thread__pid(thread) != pid) {
-		machine__remove_thread(machine, thread);
-		thread__put(thread);
-		thread = machine__findnew_thread(machine, pid, tid);
-	}
-
-	if (thread && (!thread__comm_set(thread) || strcmp(thread__comm_str(thread), comm)))
-		thread__set_comm(thread, comm, sample->time);
-
-	if (thread || (!pid && !tid))
-		perf_sample__set_guest_task(machines, sample, pid, tid);
-	thread__put(thread);
-}
 
 /* A pipe, or a live tool, adds images as it goes. */
 static int collect_images(struct machine *machine, struct guest_boot *boot)
@@ -307,7 +257,7 @@ static int mark_chain(struct machine *machine, struct perf_sample *sample)
 	/* First, as loading the user's files moves maps about. */
 	guest_symbols__load(machine, sample->ip);
 
-	if (note_serial(sample) && attr->sample_type & PERF_SAMPLE_GUEST_STACK)
+	if (guest_note__serial(sample) && attr->sample_type & PERF_SAMPLE_GUEST_STACK)
 		return end == PERF_GUEST_END_ROOT ? 0 :
 		       truncate_chain(machine, sample, sample->callchain->nr);
 
@@ -338,7 +288,7 @@ int guest_boot__prepare(struct machine *machine, struct perf_sample *sample)
 	/* --guestmount and a guest's own kcore are the user's files too. */
 	if (!err && boot->nr && sample->evsel->core.attr.sample_type & PERF_SAMPLE_GUEST_READS &&
 	    !*machine->root_dir && !machine->kallsyms_filename)
-		err = map_images(machine, note_serial(sample));
+		err = map_images(machine, guest_note__serial(sample));
 
 	return err ?: mark_chain(machine, sample);
 }

@@ -3,10 +3,8 @@
 #define __PERF_GUEST_BOOT_H
 
 struct machine;
-struct machines;
 struct perf_sample;
 
-void guest_boot__name_task(struct machines *machines, struct perf_sample *sample);
 int guest_boot__prepare(struct machine *machine, struct perf_sample *sample);
 void guest_boot__exit(struct machine *machine);
 

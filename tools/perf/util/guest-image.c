@@ -23,6 +23,7 @@
 #include "env.h"
 #include "mutex.h"
 #include "printable.h"
+#include "sample.h"
 #include "util.h"
 
 #define CACHE_FOLDER	"guest"
@@ -197,4 +198,12 @@ char *guest_image__load(const struct guest_image *image, char *path, size_t path
 	if (memcmp(hash, image->hash, sizeof(hash)))
 		zfree(&text);
 	return text;
+}
+
+/* Zero if perf did not know the boot. */
+u32 guest_note__serial(const struct perf_sample *sample)
+{
+	u64 cookie = sample->guest_reads.nr ? sample->guest_reads.values[GUEST_NOTE_COOKIE] : 0;
+
+	return (cookie ^ GUEST_NOTE_MAGIC) >> 32 ? 0 : cookie;
 }

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 struct perf_env;
+struct perf_sample;
 
 #define GUEST_IMAGE_HASH_SIZE	32
 
@@ -41,6 +42,8 @@ struct guest_image {
  */
 enum { GUEST_NOTE_COOKIE, GUEST_NOTE_PID_TID, GUEST_NOTE_COMM, GUEST_NOTE_WORDS = 4 };
 #define GUEST_NOTE_MAGIC	0x4c696e7500000000ULL
+
+u32 guest_note__serial(const struct perf_sample *sample);
 
 int perf_env__init_guest_images(struct perf_env *env);
 void perf_env__purge_guest_images(struct perf_env *env);

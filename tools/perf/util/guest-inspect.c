@@ -10,13 +10,10 @@
 #include <internal/lib.h>
 #include <linux/kernel.h>
 #include <linux/sizes.h>
-#include <linux/time64.h>
 #include <linux/unaligned.h>
 #include <linux/zalloc.h>
-#include <perf/mmap.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "callchain.h"
 #include "cap.h"
@@ -32,6 +29,7 @@
 #include "guest-linux/task.h"
 #include "guest-linux/unwind.h"
 #include "guest-resolve.h"
+#include "guest-scout.h"
 #include "guest-vm.h"
 #include "guest-watch.h"
 #include "header.h"
@@ -47,8 +45,6 @@
 #define FRAMES_MAX		1024
 /* Samples with stacks are twenty times the size of others. */
 #define BUFFER_BYTES		SZ_2M
-#define WARM_UP_MS		200
-#define WARM_UP_ROUND_MS	20
 /* Long enough for a guest to boot. */
 #define LIVE_PATIENCE_MS	10000
 
@@ -516,53 +512,14 @@ int guest_inspect__push(struct guest_inspect *inspect, struct mmap *map, void *t
 	return ret;
 }
 
-static struct evlist *open_scout(struct target *target)
+static void see_scouted(struct evlist *scout, union perf_event *event, void *inspect)
 {
-	struct perf_event_attr attr = {
-		.type		= PERF_TYPE_SOFTWARE,
-		.config		= PERF_COUNT_SW_CPU_CLOCK,
-		.size		= sizeof(attr),
-		.sample_period	= NSEC_PER_MSEC,
-		.sample_type	= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_GUEST_INFO |
-				  PERF_SAMPLE_GUEST_REGS | PERF_SAMPLE_GUEST_READS,
-		.disabled	= 1,
-		.exclude_host	= 1,
-		.guest_memslots	= 1,
-	};
-	struct evlist *evlist = evlist__new();
-	struct evsel *evsel = evlist ? evsel__new(&attr) : NULL;
-
-	if (evsel)
-		evlist__add(evlist, evsel);
-
-	if (evsel && !evlist__create_maps(evlist, target) &&
-	    !evsel__open(evsel, evsel->core.cpus, evsel->core.threads) &&
-	    !evlist__do_mmap(evlist, max(1U, SZ_64K / page_size)))
-		return evlist;
-
-	evlist__put(evlist);
-	return NULL;
+	filter(inspect, scout, event);
 }
 
-static void read_scout(struct guest_inspect *inspect, struct evlist *scout)
+static bool all_found(void *data)
 {
-	for (int i = 0; i < evlist__core(scout)->nr_mmaps; i++) {
-		struct perf_mmap *map = &evlist__mmap(scout)[i].core;
-		union perf_event *event;
-
-		if (perf_mmap__read_init(map) < 0)
-			continue;
-
-		while ((event = perf_mmap__read_event(map))) {
-			filter(inspect, scout, event);
-			perf_mmap__consume(map);
-		}
-		perf_mmap__read_done(map);
-	}
-}
-
-static bool all_found(struct guest_inspect *inspect)
-{
+	struct guest_inspect *inspect = data;
 	struct int_node *node;
 
 	intlist__for_each_entry(node, inspect->vms) {
@@ -580,19 +537,6 @@ static bool all_found(struct guest_inspect *inspect)
  */
 void guest_inspect__warm_up(struct guest_inspect *inspect, struct target *target)
 {
-	struct evlist *scout;
-
-	if (!inspect || target__none(target) || evlist__first(inspect->evlist)->cgrp)
-		return;
-
-	scout = open_scout(target);
-	if (!scout)
-		return;
-
-	evlist__enable(scout);
-	for (int ms = 0; ms < WARM_UP_MS && !all_found(inspect); ms += WARM_UP_ROUND_MS) {
-		usleep(WARM_UP_ROUND_MS * USEC_PER_MSEC);
-		read_scout(inspect, scout);
-	}
-	evlist__put(scout);
+	if (inspect && !target__none(target) && !evlist__first(inspect->evlist)->cgrp)
+		guest_scout__run(target, see_scouted, all_found, inspect);
 }

@@ -9,13 +9,16 @@
 #include "guest-task.h"
 
 #include <errno.h>
+#include <linux/unaligned.h>
+#include <string.h>
 
 #include "event.h"
-#include "guest-boot.h"
+#include "guest-image.h"
 #include "guest-resolve.h"
 #include "guest-vcpu.h"
 #include "machine.h"
 #include "maps.h"
+#include "printable.h"
 #include "sample.h"
 #include "session.h"
 #include "symbol_conf.h"
@@ -152,6 +155,44 @@ static struct vcpu_info *find_vcpu(struct machines *machines, const struct perf_
 	return machines__thread_vcpu(machines, sample->tid);
 }
 
+/* For an attributed sample whose task the guest's own records have not told. */
+static void name_from_note(struct machines *machines, struct perf_sample *sample)
+{
+	const u64 *note = sample->guest_reads.values;
+	char comm[2 * sizeof(u64) + 1] = "";
+	struct machine *machine;
+	struct thread *thread;
+	pid_t pid, tid;
+
+	if (!guest_note__serial(sample) || sample->guest_reads.nr < GUEST_NOTE_WORDS ||
+	    !sample->vm_pid || sample->guest_tid != (u32)-1)
+		return;
+
+	pid = note[GUEST_NOTE_PID_TID] >> 32;
+	tid = note[GUEST_NOTE_PID_TID];
+	put_unaligned_le64(note[GUEST_NOTE_COMM], comm);
+	put_unaligned_le64(note[GUEST_NOTE_COMM + 1], comm + sizeof(u64));
+	make_printable(comm);
+
+	/* The idle tasks of all CPUs are one thread. */
+	machine = tid > 0 && pid > 0 ? machines__find_guest(machines, sample->vm_pid) : NULL;
+	thread = machine ? machine__findnew_thread(machine, pid, tid) : NULL;
+
+	/* Nothing announced the exit of the task that had this tid before. */
+	if (thread && thread__pid(thread) != pid) {
+		machine__remove_thread(machine, thread);
+		thread__put(thread);
+		thread = machine__findnew_thread(machine, pid, tid);
+	}
+
+	if (thread && (!thread__comm_set(thread) || strcmp(thread__comm_str(thread), comm)))
+		thread__set_comm(thread, comm, sample->time);
+
+	if (thread || (!pid && !tid))
+		perf_sample__set_guest_task(machines, sample, pid, tid);
+	thread__put(thread);
+}
+
 /* Set the VM, vCPU and guest task of @sample, from the side band so far. */
 void machines__attribute_sample(struct machines *machines, struct perf_sample *sample)
 {
@@ -174,7 +215,7 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 
 		sample->vm_pid = in_guest ? sample->pid : 0;
 		sample->vcpu = valid ? sample->guest_info.vcpu_idx : (u32)-1;
-		guest_boot__name_task(machines, sample);
+		name_from_note(machines, sample);
 		return;
 	}
 
@@ -184,7 +225,7 @@ void machines__attribute_sample(struct machines *machines, struct perf_sample *s
 	/* The addresses of the guest's own guest are not those of its task. */
 	if (!guest_sample__is_nested(sample))
 		perf_sample__set_guest_task(machines, sample, vcpu->guest_pid, vcpu->guest_tid);
-	guest_boot__name_task(machines, sample);
+	name_from_note(machines, sample);
 }
 
 /*

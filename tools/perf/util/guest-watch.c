@@ -8,12 +8,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <internal/xyarray.h>
+#include <linux/hash.h>
 #include <linux/kernel.h>
 #include <linux/sizes.h>
 #include <linux/string.h>
 #include <linux/time64.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "build-id.h"
 #include "debug.h"
@@ -34,7 +36,7 @@
 #define SPARE_ATTEMPTS	4
 #define REAP_MS		10000
 /* A read populates RAM that the guest never touched, but only the first read of a page. */
-#define SEARCHED_PAGES_MAX	(SZ_256M / SZ_4K)
+#define SEARCHED_PAGES_MAX	(SZ_256M / (unsigned int)getpagesize())
 /* Reading the same pages again still takes time, so slow down in the end. */
 #define COSTLY_MISSES_MAX	8
 #define COSTLY_RETRY_MS		10000
@@ -117,7 +119,7 @@ static bool may_search(struct guest_mem *mem, u64 gpa, size_t size)
 	if (!vm->searched)
 		return false;
 
-	for (u64 page = gpa / SZ_4K; page <= (gpa + size - 1) / SZ_4K; page++) {
+	for (u64 page = gpa / getpagesize(); page <= (gpa + size - 1) / getpagesize(); page++) {
 		if (!intlist__has_entry(vm->searched, page) &&
 		    (is_searched_out(vm) || intlist__add(vm->searched, page)))
 			return false;
@@ -138,6 +140,7 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	u64 copied = vm->mem.bytes_copied;
 	struct guest_kernel *kernel;
 	const char *why;
+	bool costly;
 
 	/* A sample that has waited may have a root that is gone, and the next one not. */
 	if (start >= vm->next_attempt)
@@ -157,8 +160,9 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	if (!kernel) {
 		vm->next_attempt = start + took + RETRY_MS + min_t(u64, RETRY_MAX_MS, (10 * took));
 		vm->missed_root = space->root;
-		if (vm->mem.bytes_copied - copied > SZ_1M &&
-		    ++vm->costly_misses >= COSTLY_MISSES_MAX) {
+		costly = vm->mem.bytes_copied - copied > SZ_1M ||
+			 vm->mem.bytes_read - before > SZ_4M;
+		if (costly && ++vm->costly_misses >= COSTLY_MISSES_MAX) {
 			vm->next_attempt += COSTLY_RETRY_MS;
 			vm->spare_attempts = 0;
 			vm->why = "it has booted a kernel that is not understood";
@@ -253,6 +257,7 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	struct guest_space space;
 
 	*task->comm = '\0';
+	task->time = sample->time;
 	begin_round(vm, now);
 	now = vm->now;
 
@@ -295,20 +300,26 @@ bool guest_watch__identify(struct guest_watch *vm, const struct perf_sample *sam
 	return attach(vm, &space, regs) || verdict != GUEST_READS_VOID;
 }
 
+/* By address, as all idle tasks have the same tid. */
+static struct guest_linux_task *seen_task(struct guest_watch *vm, u64 addr)
+{
+	return &vm->tasks[hash_64(addr, 32) % ARRAY_SIZE(vm->tasks)];
+}
+
 /* Turn a sample's current @task into the one whose stack has the frames at @ips, if possible. */
 bool guest_watch__owner(struct guest_watch *vm, const u64 *ips, u32 nr,
 			struct guest_linux_task *task)
 {
-	struct guest_linux_task other = vm->tasks[task->other_tid % ARRAY_SIZE(vm->tasks)];
+	struct guest_linux_task other = *seen_task(vm, task->other);
 
-	vm->tasks[task->tid % ARRAY_SIZE(vm->tasks)] = *task;
-	if (!guest_kernel__is_switching(vm->kernel, ips, nr) ||
+	*seen_task(vm, task->addr) = *task;
+	if (task->other == task->addr || !guest_kernel__is_switching(vm->kernel, ips, nr) ||
 	    guest_kernel__task_has_stack(vm->kernel, task, task->sp))
 		return true;
 
 	/* The sample has no name for that one, so it has to match before and after. */
 	if (!task->other || other.addr != task->other || other.tid != task->other_tid ||
-	    !guest_kernel__task_has_stack(vm->kernel, &other, task->sp))
+	    other.time > task->time || !guest_kernel__task_has_stack(vm->kernel, &other, task->sp))
 		return false;
 
 	*task = other;

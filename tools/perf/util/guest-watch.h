@@ -33,7 +33,7 @@ struct perf_sample;
  * @missed_root: Where the last attempt failed.
  * @costly_misses: Attempts in a row that read much and found nothing.
  * @searched: The pages that attempts have read since a kernel was last found, or NULL.
- * @tasks: As earlier samples had them, by the low bits of their tids.
+ * @tasks: As other samples had them, by a hash of their addresses.
  * @first_seen: When its first sample was looked at, or zero.
  * @why: What was in the way.
  * @replaced: When @mem last came to be another VM's.

@@ -235,6 +235,7 @@ static void find_landmarks(struct guest_kernel *kernel)
 		break;
 	case GUEST_ARCH_ARM64:
 		at->entry = guest_symtab__span(symtab, "vectors", "ret_to_user");
+		at->switch_to_asm = guest_symtab__span(symtab, "cpu_switch_to", "cpu_switch_to");
 		at->user_entry = guest_symtab__span(symtab, "el0t_64_sync", "el0t_32_error");
 		at->user_exit = guest_symtab__span(symtab, "ret_to_user", "ret_to_user");
 		at->kernel_exit = guest_symtab__span(symtab, "ret_to_kernel", "ret_to_kernel");
@@ -286,6 +287,8 @@ struct guest_kernel *guest_kernel__find(const struct guest_space *space, const u
 		return NULL;
 	}
 
+	/* The search is over, and the budget bounds the rest. */
+	space->mem->may_read = NULL;
 	kernel->mark_gpa = page.gpa;
 	choose_root(kernel, regs);
 	read_release(kernel, &rodata);

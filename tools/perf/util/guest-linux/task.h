@@ -14,7 +14,7 @@ struct perf_guest_reads;
 struct guest_linux_task {
 	u32 pid, tid;
 	char comm[16];
-	u64 addr, sp;
+	u64 addr, sp, time;
 	/* In a context switch the stack may be this task's instead. Or zero. */
 	u64 other;
 	u32 other_tid;

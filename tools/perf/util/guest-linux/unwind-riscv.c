@@ -64,6 +64,14 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 	return frame->sp == addr + pt_size(unwind) ? PERF_GUEST_END_NONE : PERF_GUEST_END_BAD_FRAME;
 }
 
+/* Zero beyond the first frame, or if the host does not tell it. */
+static u64 sampled_sepc(const struct guest_unwind *unwind)
+{
+	if (unwind->nr != 1 || unwind->nr_regs <= PERF_GUEST_RISCV_SEPC)
+		return 0;
+	return unwind->regs[PERF_GUEST_RISCV_SEPC];
+}
+
 /*
  * The sample itself is in the entry from kernel mode. That code saves the general
  * registers, puts the old sp in s0 and sepc in s2, saves those, and then calls.
@@ -71,16 +79,16 @@ static int leave_pt_regs(struct guest_unwind *unwind, struct frame *frame, u64 a
 static int leave_sampled_entry(struct guest_unwind *unwind, struct frame *frame)
 {
 	bool saved = frame->fp == frame->sp + pt_size(unwind);
-	u64 sepc, epc = 0, ra = 0;
+	u64 sepc = sampled_sepc(unwind), epc = 0, ra = 0, sp = 0;
 
-	if (unwind->nr != 1 || unwind->nr_regs <= PERF_GUEST_RISCV_SEPC)
+	if (!sepc)
 		return PERF_GUEST_END_UNSUPPORTED;
 
 	guest_unwind__peek(unwind, frame->sp + PT_EPC, &epc);
-	if (saved && epc == unwind->regs[REG_S2] && guest_addr__is_kernel(epc))
+	guest_unwind__peek(unwind, frame->sp + PT_SP, &sp);
+	if (saved && sp == frame->fp && epc == unwind->regs[REG_S2] && guest_addr__is_kernel(epc))
 		return leave_pt_regs(unwind, frame, frame->sp);
 
-	sepc = unwind->regs[PERF_GUEST_RISCV_SEPC];
 	if (!guest_addr__is_kernel(sepc))
 		return PERF_GUEST_END_UNSUPPORTED;
 
@@ -113,6 +121,10 @@ static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 		return PERF_GUEST_END_UNSUPPORTED;
 	}
 
+	/* The check for an overflow of the kernel's stack calculates in sp. */
+	if (!guest_addr__is_kernel(frame->sp) && guest_addr__is_kernel(sampled_sepc(unwind)))
+		return PERF_GUEST_END_UNSUPPORTED;
+
 	/* The stack is not yet, or no longer, the kernel's. Or it is empty. */
 	if (!guest_addr__is_kernel(frame->sp) || (!unwind->stack_size && !(top % 4096)))
 		return PERF_GUEST_END_ROOT;
@@ -123,7 +135,8 @@ static int leave_entry(struct guest_unwind *unwind, struct frame *frame)
 		return frame->sp == outermost ? PERF_GUEST_END_ROOT :
 						leave_sampled_entry(unwind, frame);
 
-	return leave_pt_regs(unwind, frame, frame->sp);
+	return frame->exact_sp ? leave_pt_regs(unwind, frame, frame->sp) :
+				 PERF_GUEST_END_UNSUPPORTED;
 }
 
 /* Older entry code sets the return address itself, and then jumps. */

@@ -9,6 +9,7 @@
 #include "guest-task.h"
 
 #include <errno.h>
+#include <linux/kernel.h>
 #include <linux/unaligned.h>
 #include <string.h>
 

@@ -289,6 +289,17 @@ static struct guest_module *lookup(struct guest_kernel *kernel, u64 ip)
 	return NULL;
 }
 
+/* Samples from before @module went may be on their way. */
+static bool may_linger(const struct guest_kernel *kernel, const struct guest_module *module)
+{
+	if (kernel->now - module->checked > 2 * GUEST_SAMPLE_AGE_MS)
+		return false;
+
+	/* The next module's init code takes the same addresses. The list begins with the latest. */
+	return !module->init || member(kernel, kernel->module_list, 0, sizeof(u64)) ==
+				module->addr + kernel->layout.module.list;
+}
+
 struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
 {
 	struct guest_module *module = lookup(kernel, ip);
@@ -308,9 +319,7 @@ struct guest_text *guest_modules__find(struct guest_kernel *kernel, u64 ip)
 			module = lookup(kernel, ip);
 	}
 
-	/* Samples from before its unload may be on their way, but init code is soon another's. */
-	if (module && module->gone &&
-	    (module->init || kernel->now - module->checked > 2 * GUEST_SAMPLE_AGE_MS)) {
+	if (module && module->gone && !may_linger(kernel, module)) {
 		drop(kernel, module);
 		return NULL;
 	}

@@ -127,8 +127,8 @@ static void name_idle_task(struct machines *machines, pid_t vm_pid)
  * Name the guest's task in an attributed sample. One from guest mode then looks
  * as if the guest had taken it, so that it resolves in that task's maps.
  */
-void perf_sample__set_guest_task(struct machines *machines, struct perf_sample *sample,
-				 pid_t pid, pid_t tid)
+static void perf_sample__set_guest_task(struct machines *machines, struct perf_sample *sample,
+					pid_t pid, pid_t tid)
 {
 	const struct perf_tool *tool = machines->session ? machines->session->tool : NULL;
 

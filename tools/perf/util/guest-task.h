@@ -14,8 +14,6 @@ int machines__merge_vcpu(struct machines *machines, pid_t vm_pid, int idx, pid_t
 int machines__track_guests(struct machines *machines, const union perf_event *event,
 			   const struct perf_sample *sample);
 void machines__attribute_sample(struct machines *machines, struct perf_sample *sample);
-void perf_sample__set_guest_task(struct machines *machines, struct perf_sample *sample,
-				 pid_t pid, pid_t tid);
 struct thread *machine__sample_thread(struct machine *machine, const struct perf_sample *sample);
 
 #endif /* __PERF_GUEST_TASK_H */

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <internal/lib.h>
 #include <internal/xyarray.h>
 #include <linux/hash.h>
 #include <linux/kernel.h>
@@ -15,7 +16,6 @@
 #include <linux/time64.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "build-id.h"
 #include "debug.h"
@@ -36,7 +36,7 @@
 #define SPARE_ATTEMPTS	4
 #define REAP_MS		10000
 /* A read populates RAM that the guest never touched, but only the first read of a page. */
-#define SEARCHED_PAGES_MAX	(SZ_256M / (unsigned int)getpagesize())
+#define SEARCHED_PAGES_MAX	(SZ_256M / page_size)
 /* Reading the same pages again still takes time, so slow down in the end. */
 #define COSTLY_MISSES_MAX	8
 #define COSTLY_RETRY_MS		10000
@@ -119,7 +119,7 @@ static bool may_search(struct guest_mem *mem, u64 gpa, size_t size)
 	if (!vm->searched)
 		return false;
 
-	for (u64 page = gpa / getpagesize(); page <= (gpa + size - 1) / getpagesize(); page++) {
+	for (u64 page = gpa / page_size; page <= (gpa + size - 1) / page_size; page++) {
 		if (!intlist__has_entry(vm->searched, page) &&
 		    (is_searched_out(vm) || intlist__add(vm->searched, page)))
 			return false;

@@ -82,8 +82,8 @@ static u16 plan_list(const struct guest_kernel *kernel, int which, struct perf_g
  */
 static u16 plan_other(const struct guest_kernel *kernel, struct perf_guest_read *list)
 {
-	const struct guest_sym *queues = guest_symtab__find(&kernel->core.symtab, "runqueues");
 	u32 pid = kernel->layout.task.pid;
+	const struct guest_sym *queues;
 
 	/* arm64 sets the variable first, and SP_EL0 with the stack. */
 	if (kernel->space.arch == GUEST_ARCH_ARM64) {
@@ -93,8 +93,12 @@ static u16 plan_other(const struct guest_kernel *kernel, struct perf_guest_read 
 		return 1;
 	}
 
+	if (kernel->space.arch != GUEST_ARCH_X86 || !kernel->layout.rq.known)
+		return 0;
+
 	/* x86 sets it last, long after the scheduler has noted its choice. */
-	if (kernel->space.arch != GUEST_ARCH_X86 || !queues || !kernel->layout.rq.known)
+	queues = guest_symtab__find(&kernel->core.symtab, "runqueues");
+	if (!queues)
 		return 0;
 
 	list[0] = (struct perf_guest_read){

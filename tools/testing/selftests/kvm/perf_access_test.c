@@ -12,7 +12,6 @@
 #define NR_SAMPLES	10
 
 #define OWNER_SWITCH	"/proc/self/guest_introspection"
-#define HOST_SWITCH	"perf_event_guest_introspection"
 
 static struct stack_guest *create_guest(bool user)
 {
@@ -48,8 +47,7 @@ static void expect_frames(struct perf_sampler *sampler, struct stack_guest *g, b
 	struct perf_sample sample;
 	int i;
 
-	while (perf_sampler_read(sampler))
-		;
+	perf_sampler_drain(sampler);
 
 	for (i = 0; i < NR_SAMPLES; i++) {
 		perf_sampler_next_guest(sampler, g->vcpu, &sample);
@@ -352,10 +350,7 @@ static void check_bpf_helpers(struct stack_guest *g, int flags)
 
 	TEST_ASSERT(!lookup(results, 0, &result) && result.runs, "The program never ran");
 	assert_no_guest_address(g, result.stack, BPF_DEPTH);
-	if (result.stack_id >= 0) {
-		TEST_ASSERT_EQ(lookup(stacks, result.stack_id, result.stack), 0);
-		assert_no_guest_address(g, result.stack, BPF_DEPTH);
-	}
+	TEST_ASSERT_EQ(result.stack_id, -EFAULT);
 }
 
 static void test_bpf(const void *user)

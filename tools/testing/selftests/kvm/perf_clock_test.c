@@ -65,8 +65,7 @@ static void test_page_faults(const void *arg)
 		u64 before;
 
 		pin_task_to_random_cpu(pthread_self(), &cpus);
-		while (perf_sampler_read(sampler))
-			;
+		perf_sampler_drain(sampler);
 		before = read_counter();
 		WRITE_ONCE(pages[i * getpagesize()], 1);
 		TEST_ASSERT(check_times(sampler, before, PERF_RECORD_SAMPLE), "No fault was seen");

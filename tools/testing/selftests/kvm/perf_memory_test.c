@@ -49,8 +49,7 @@ static struct perf_event_attr stack_attr(unsigned int size)
 static void fresh_sample(struct perf_sampler *sampler, struct stack_guest *g,
 			 struct perf_sample *sample)
 {
-	while (perf_sampler_read(sampler))
-		;
+	perf_sampler_drain(sampler);
 	perf_sampler_next_guest(sampler, g->vcpu, sample);
 }
 
@@ -211,11 +210,6 @@ static void __expect_reads(struct perf_sampler *sampler, struct stack_guest *g,
 	__expect_reads(sampler, g, values, ARRAY_SIZE(values));			\
 } while (0)
 
-static u64 frame_pointer(struct stack_guest *g, unsigned int frame)
-{
-	return stack_guest_record(g, frame) + STACK_FP_BIAS;
-}
-
 /* Walk some frames by reads alone. */
 static void test_reads(const void *user)
 {
@@ -234,10 +228,10 @@ static void test_reads(const void *user)
 	*(user ? &reads.nr_user : &reads.nr_kernel) = ARRAY_SIZE(list);
 	TEST_ASSERT_EQ(try_reads(sampler, reads), 0);
 
-	expect_reads(sampler, g, COOKIE, frame_pointer(g, 1), stack_guest_caller(g, 0),
-		     frame_pointer(g, 2), stack_guest_caller(g, 1), stack_guest_caller(g, 2),
-		     frame_pointer(g, 4), stack_guest_caller(g, 4),
-		     frame_pointer(g, 5) >> 32 | stack_guest_caller(g, 4) << 32);
+	expect_reads(sampler, g, COOKIE, stack_guest_fp(g, 1), stack_guest_caller(g, 0),
+		     stack_guest_fp(g, 2), stack_guest_caller(g, 1), stack_guest_caller(g, 2),
+		     stack_guest_fp(g, 4), stack_guest_caller(g, 4),
+		     stack_guest_fp(g, 5) >> 32 | stack_guest_caller(g, 4) << 32);
 }
 
 static void test_reads_fail(const void *arg)
@@ -247,14 +241,14 @@ static void test_reads_fail(const void *arg)
 	struct perf_sampler *sampler = open_reader();
 
 	set_reads(sampler, .nr_kernel = 3, .kernel = { AT(good), AT(bad), AT(good) });
-	expect_reads(sampler, g, COOKIE, frame_pointer(g, 1));
+	expect_reads(sampler, g, COOKIE, stack_guest_fp(g, 1));
 
 	stack_guest_populate(g, bad, 8);
 	*(u64 *)stack_guest_hva(g, bad) = 42;
-	expect_reads(sampler, g, COOKIE, frame_pointer(g, 1), 42, frame_pointer(g, 1));
+	expect_reads(sampler, g, COOKIE, stack_guest_fp(g, 1), 42, stack_guest_fp(g, 1));
 
 	perf_test_make_device((void *)align_down((u64)stack_guest_hva(g, bad), getpagesize()));
-	expect_reads(sampler, g, COOKIE, frame_pointer(g, 1));
+	expect_reads(sampler, g, COOKIE, stack_guest_fp(g, 1));
 
 	/* Entry code is in kernel mode, with the state of user mode. */
 	set_reads(sampler, .nr_kernel = 2, .kernel = { AT(good), AT(bad) },
@@ -290,11 +284,11 @@ static void test_reads_root(const void *arg)
 	expect_reads(sampler, user, COOKIE);
 
 	set_reads(sampler, .root = root, .nr_user = 1, .user = { AT(gva) });
-	expect_reads(sampler, user, COOKIE, frame_pointer(kernel, 1));
+	expect_reads(sampler, user, COOKIE, stack_guest_fp(kernel, 1));
 
 	/* Kernel mode goes by its live tables. */
 	set_reads(sampler, .root = root + SZ_1M, .nr_kernel = 1, .kernel = { AT(gva) });
-	expect_reads(sampler, kernel, COOKIE, frame_pointer(kernel, 1));
+	expect_reads(sampler, kernel, COOKIE, stack_guest_fp(kernel, 1));
 }
 
 static pid_t fork_idler(void)
@@ -319,7 +313,7 @@ static void test_reads_scope(const void *arg)
 	expect_reads(sampler, g);
 
 	set_reads(sampler, .nr_kernel = 1, .kernel = { AT(gva) });
-	expect_reads(sampler, g, COOKIE, frame_pointer(g, 1));
+	expect_reads(sampler, g, COOKIE, stack_guest_fp(g, 1));
 	expect_reads(other, g);
 
 	set_reads(sampler, .cookie = 7, .nr_kernel = 1, .kernel = { AT(gva + 8) });
@@ -339,7 +333,7 @@ static void *expect_in_thread(void *arg)
 	struct stack_guest *g = arg;
 
 	set_reads(inherited, .nr_kernel = 1, .kernel = { AT(stack_guest_record(g, 0)) });
-	expect_reads(inherited, g, COOKIE, frame_pointer(g, 1));
+	expect_reads(inherited, g, COOKIE, stack_guest_fp(g, 1));
 	return NULL;
 }
 

@@ -167,8 +167,7 @@ static void test_info(const void *arg)
 	for (idx = 0; idx < 3; idx++) {
 		g = stack_guest_create(&cfg);
 		cfg.vm = g->vm;
-		while (perf_sampler_read(sampler))
-			;
+		perf_sampler_drain(sampler);
 
 		perf_sampler_next_guest(sampler, g->vcpu, &sample);
 		TEST_ASSERT_EQ(sample.info.vcpu_idx, idx);

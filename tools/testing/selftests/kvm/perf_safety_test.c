@@ -26,8 +26,8 @@ static size_t page_size;
 
 static void next_sample(struct perf_sample *sample, bool fresh)
 {
-	while (fresh && perf_sampler_read(sampler))
-		;
+	if (fresh)
+		perf_sampler_drain(sampler);
 	perf_sampler_next_guest(sampler, g->vcpu, sample);
 }
 
@@ -77,11 +77,6 @@ static void *victim_page(void)
 	return (void *)align_down((u64)stack_guest_hva(g, victim_gva()), page_size);
 }
 
-static u64 frame_pointer(unsigned int frame)
-{
-	return stack_guest_record(g, frame) + STACK_FP_BIAS;
-}
-
 static void set_next(unsigned int frame, u64 fp)
 {
 	*(u64 *)stack_guest_hva(g, stack_guest_record(g, frame)) = fp;
@@ -102,7 +97,7 @@ static void test_bad_frames(const void *user)
 	u64 next;
 
 	setup(user);
-	next = frame_pointer(VICTIM + 1);
+	next = stack_guest_fp(g, VICTIM + 1);
 
 	set_next(VICTIM, 0);
 	expect(VICTIM + 1, END(ROOT));
@@ -160,7 +155,7 @@ static void test_loops(const void *arg)
 
 	setup(false);
 	for (length = 1; length <= 3; length++) {
-		set_next(VICTIM, frame_pointer(VICTIM + 1 - length));
+		set_next(VICTIM, stack_guest_fp(g, VICTIM + 1 - length));
 		next_sample(&sample, true);
 		TEST_ASSERT_EQ(sample.info.chain_end, PERF_GUEST_END_LOOP);
 
@@ -180,16 +175,16 @@ static void test_stack_switches(const void *arg)
 
 	setup(false);
 	for (i = 1; i < ARRAY_SIZE(path); i++)
-		set_next(path[i - 1], frame_pointer(path[i]));
+		set_next(path[i - 1], stack_guest_fp(g, path[i]));
 
-	set_next(last, frame_pointer(DEPTH));
+	set_next(last, stack_guest_fp(g, DEPTH));
 	next_sample(&sample, true);
 	TEST_ASSERT_EQ(sample.info.chain_end, PERF_GUEST_END_ROOT);
 	TEST_ASSERT_EQ(sample.nr_ips, 2 + ARRAY_SIZE(path));
 	for (i = 0; i < ARRAY_SIZE(path); i++)
 		TEST_ASSERT_EQ(sample.ips[2 + i], stack_guest_caller(g, path[i]));
 
-	set_next(last, frame_pointer(2));
+	set_next(last, stack_guest_fp(g, 2));
 	next_sample(&sample, true);
 	TEST_ASSERT_EQ(sample.info.chain_end, PERF_GUEST_END_LOOP);
 	TEST_ASSERT_EQ(sample.nr_ips, 2 + ARRAY_SIZE(path));

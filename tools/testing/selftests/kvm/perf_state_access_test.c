@@ -8,7 +8,6 @@
 #include "perf_test.h"
 
 #define LOCKDOWN	"/sys/kernel/security/lockdown"
-#define HOST_SWITCH	"perf_event_guest_introspection"
 #define NR_SAMPLES	10
 
 static const struct feature {
@@ -175,8 +174,7 @@ static void test_switch(const void *host_wide)
 	expect(open_everything(perf_test_attr(), g), g, true);
 
 	if (host_wide) {
-		while (perf_sampler_read(sampler))
-			;
+		perf_sampler_drain(sampler);
 		perf_set_sysctl(HOST_SWITCH, 1);
 		expect(sampler, g, false);
 	}

@@ -77,6 +77,9 @@ void perf_sampler_disable(struct perf_sampler *sampler);
 /* The next record of any type, or NULL if the ring buffer is empty. */
 const struct perf_event_header *perf_sampler_read(struct perf_sampler *sampler);
 
+/* Discard the records so far. */
+void perf_sampler_drain(struct perf_sampler *sampler);
+
 /* Parse the current record: a sample, or the sample_id of any other. */
 void perf_sampler_parse(struct perf_sampler *sampler, struct perf_sample *sample);
 

@@ -6,6 +6,9 @@
 #include "perf_sampler.h"
 #include "stack_guest.h"
 
+/* The sysctl with which the administrator refuses introspection. */
+#define HOST_SWITCH	"perf_event_guest_introspection"
+
 /*
  * Parse the options, call @cases once for each event that is to be sampled
  * with, and exit with the overall result.

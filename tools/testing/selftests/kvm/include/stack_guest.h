@@ -104,6 +104,11 @@ gva_t stack_guest_caller(struct stack_guest *g, unsigned int frame);
 #define STACK_FP_BIAS		0
 #endif
 
+static inline gva_t stack_guest_fp(struct stack_guest *g, unsigned int frame)
+{
+	return stack_guest_record(g, frame) + STACK_FP_BIAS;
+}
+
 static inline bool stack_guest_in_loop(struct stack_guest *g, u64 ip)
 {
 	return ip >= g->loop && ip < g->loop_end;

@@ -120,6 +120,12 @@ const struct perf_event_header *perf_sampler_read(struct perf_sampler *sampler)
 	return (void *)sampler->record;
 }
 
+void perf_sampler_drain(struct perf_sampler *sampler)
+{
+	while (perf_sampler_read(sampler))
+		;
+}
+
 struct cursor {
 	const u64 *pos, *end;
 };

@@ -101,6 +101,8 @@ void perf_test_main(int argc, char *argv[], void (*cases)(void))
 	if (!event)
 		run_with("cycles", cases);
 
+	if (!ksft_test_num() && !*filter)
+		ksft_exit_skip("No case uses this event\n");
 	if (!ksft_test_num())
 		ksft_exit_fail_msg("No case matches '%s'\n", filter);
 	ksft_set_plan(ksft_test_num());

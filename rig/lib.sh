@@ -60,7 +60,7 @@ side_tree() {
 
 	export WORK=$WORK/$1 KEEP_TREE=1 KERNEL_WORK='' STOCK=''
 	TREE=$WORK/linux
-	git init -q -b side "$TREE"
+	git init -q "$TREE"
 	echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
 	git -C "$TREE" fetch -q --no-auto-gc "$from" +refs/base:refs/base "+$2:refs/side"
 	git -C "$TREE" checkout -q --detach refs/side

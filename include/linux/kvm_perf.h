@@ -15,11 +15,11 @@ struct kvm_perf {
 	struct kvm_perf_ram __rcu *ram;
 	/* In jiffies_64. */
 	u64 ram_expires;
+	u64 ram_generation;
 	/* Serializes changes to the above. Nests inside mmap_lock. */
 	spinlock_t ram_lock;
 	/* Keeps vCPUs from all building the same table. */
 	struct mutex build_lock;
-	u64 ram_generation;
 	u64 vm_id;
 };
 

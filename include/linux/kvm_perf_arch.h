@@ -92,6 +92,11 @@ int kvm_arch_perf_leaf(struct kvm_perf_reader *reader, const struct kvm_perf_cpu
 /* Set @record's offset, mult and shift, if they are known. Called before entry. */
 void kvm_arch_perf_counter(struct kvm_vcpu *vcpu, struct perf_guest_vcpu *record);
 
+/* Strip the bits of a data address that translation ignores. */
+#ifndef kvm_arch_perf_untag
+#define kvm_arch_perf_untag(gva)	(gva)
+#endif
+
 /*
  * Read an aligned word of @size bytes. Returns 0, or the
  * enum perf_guest_chain_end that says why not.

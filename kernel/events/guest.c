@@ -12,8 +12,7 @@
 /* Hardware skid can land a sample in a mode that the event excludes. */
 static bool mode_excluded(struct perf_sample_data *data, struct perf_event *event)
 {
-	return data->guest_state & PERF_GUEST_USER ? event->attr.exclude_user :
-						     event->attr.exclude_kernel;
+	return perf_guest_mode_excluded(event, data->guest_state);
 }
 
 static void request_state(struct perf_guest_sample *guest, struct perf_event *event)

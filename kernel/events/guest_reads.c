@@ -133,6 +133,9 @@ int perf_guest_set_reads(struct perf_event *event, const void __user *arg)
 	struct mm_struct *mm;
 	int err;
 
+	if (READ_ONCE(event->state) <= PERF_EVENT_STATE_REVOKED)
+		return -ENODEV;
+
 	if (copy_from_user(&reads, arg, sizeof(reads)))
 		return -EFAULT;
 

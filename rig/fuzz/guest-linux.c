@@ -358,6 +358,33 @@ static void check_long_name(void)
 	assert(!guest_layout__parse(&layout, btf, fake_btf(btf, name)));
 }
 
+/* libbpf keeps the size of a type of unknown kind in an int. */
+static void check_huge_type(void)
+{
+	struct guest_layout layout;
+	struct {
+		struct btf_header header;
+		struct btf_type type;
+		struct btf_layout kinds[BTF_MAX_KIND + 1];
+		char strings[4];
+	} btf = {
+		.header = {
+			.magic		= BTF_MAGIC,
+			.version	= BTF_VERSION,
+			.hdr_len	= sizeof(btf.header),
+			.type_len	= sizeof(btf.type),
+			.layout_off	= sizeof(btf.type),
+			.layout_len	= sizeof(btf.kinds),
+			.str_off	= sizeof(btf.type) + sizeof(btf.kinds),
+			.str_len	= sizeof(btf.strings),
+		},
+		.type.info = BTF_MAX_KIND << 24 | BTF_MAX_VLEN,
+		.kinds[BTF_MAX_KIND].elem_sz = 200,
+	};
+
+	assert(!guest_layout__parse(&layout, &btf, sizeof(btf)));
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	static const struct {
@@ -386,6 +413,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	}
 	check_rebuilds();
 	check_long_name();
+	check_huge_type();
 	return 0;
 }
 

@@ -10,7 +10,7 @@
 
 unsigned int kvm_arch_perf_flags(struct kvm_vcpu *vcpu)
 {
-	/* After an interrupt pKVM gives the host no more than any guest's PC. */
+	/* After an interrupt pKVM syncs just PC and PSTATE, or else keeps secrets. */
 	if (is_protected_kvm_enabled())
 		return PERF_GUEST_PROTECTED;
 
@@ -62,7 +62,7 @@ bool kvm_arch_perf_snapshot(struct kvm_vcpu *vcpu, struct kvm_perf_cpu *cpu)
 	regs[PERF_GUEST_ARM64_SP] = stack_pointer(vcpu);
 
 	cpu->ip = *vcpu_pc(vcpu);
-	cpu->sp = sign_extend64(regs[PERF_GUEST_ARM64_SP], 55);
+	cpu->sp = kvm_arch_perf_untag(regs[PERF_GUEST_ARM64_SP]);
 	cpu->fp = vcpu_gp_regs(vcpu)->regs[29];
 	/* AArch32's frames differ between A32 and T32, and between compilers. */
 	cpu->word = cpu->is_32bit ? 0 : sizeof(u64);

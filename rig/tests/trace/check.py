@@ -78,6 +78,15 @@ def on_time(scene, ns, ticks):
     return scene.ns(ticks) <= ns < scene.ns(ticks + pt.TICK)
 
 
+def pt_correlated():
+    """PT: the recipe for recordings without vCPU records does no harm to one with them"""
+    scene, machine, path = lay_pt("pt-correlated", merged=False)
+    before = digest(path)
+    perf("inject", "-i", path, "--vm-time-correlation", "--force")
+    assert digest(path) == before
+    check_psbs(scene, machine, path)
+
+
 def digest(path):
     with open(f"{path}/data", "rb") as file:
         return hashlib.file_digest(file, "sha1").digest()
@@ -339,6 +348,16 @@ def spe_lost():
          ["Broken record"] * 4 + ["Lost trace data"] * 2)
 
 
+def spe_streamed():
+    """SPE: without times, buffers that come after a task's exit are decoded too"""
+    scene = Scene(SCENE, merge=False)
+    spe.make_spe(scene.host)
+    buffers, loads = spe.buffers(scene, spe.loads(scene, SEED), True, False)
+    scene.host.write("spe-streamed", buffers, streamed=True)
+    events = perf("script", "-i", "spe-streamed", "--itrace=Zf", "-F", "event").stdout
+    assert events.count("l1d-access") == len(loads), f"{events.count('l1d-access')} of {len(loads)}"
+
+
 def manual():
     """The manual's examples, over traces in place of those that it records"""
     def record(command):
@@ -445,7 +464,8 @@ def corrupt():
 
 
 TESTS = [pt_flow, pt_lost, pt_scaled, pt_close, pt_refused, pt_snapshot, pt_unmerged,
-         spe_switches, spe_per_task, spe_lost, manual, no_rate, hardware_test, corrupt]
+         pt_correlated, spe_switches, spe_per_task, spe_lost, spe_streamed, manual, no_rate,
+         hardware_test, corrupt]
 
 os.makedirs("guests", exist_ok=True)
 chosen = [test for test in TESTS if test.__name__.startswith(tuple(sys.argv[2:] or [""]))]

@@ -5,8 +5,8 @@ import os
 import struct
 
 SAMPLE, MMAP2, COMM, AUX, ITRACE_START, SWITCH, SWITCH_CPU_WIDE = 9, 10, 3, 11, 12, 14, 15
-GUEST_VCPU = 23
-USER_TYPES, AUXTRACE_INFO, AUXTRACE = 64, 70, 71
+EXIT, GUEST_VCPU = 4, 23
+USER_TYPES, FINISHED_ROUND, AUXTRACE_INFO, AUXTRACE = 64, 68, 70, 71
 SWITCH_OUT = 1 << 13
 GUEST_KERNEL, GUEST_USER = 4, 5
 TRACEPOINT, MOCK_TYPE = 2, 4242
@@ -107,19 +107,26 @@ class Recording:
         for event in self.events:
             event.sample_type &= ~CALLCHAIN
 
-    def add(self, kind, body, **sample_id):
-        """Add a record of the trace's event, where its CPU would have written it."""
+    def make(self, kind, body, **sample_id):
+        """A record of the trace's event."""
         event = self.trace_event
         names, layout = event.layout(ID_FIELDS)
         body += layout.pack(*(sample_id.get(name, 0 if name == "pad" else event.ids[0])
                               for name in names))
-        new = self.parse(Record(kind, 0, body))
+        return self.parse(Record(kind, 0, body))
+
+    def add(self, kind, body, **sample_id):
+        """Add such a record where its CPU would have written it."""
+        new = self.make(kind, body, **sample_id)
         at = next((i for i, old in enumerate(self.records)
                    if old.cpu == new.cpu and old.time > new.time), len(self.records))
         self.records.insert(at, new)
 
-    def write(self, path, buffers):
-        """Write it with the trace in buffers, a list of (cpu, reference, bytes)."""
+    def write(self, path, buffers, streamed=False):
+        """Write it with the trace in buffers, a list of (cpu, reference, bytes).
+
+        If streamed, they have no index, as in a pipe, and a task ends between each two.
+        """
         image = bytearray(self.head)
         for event in self.events:
             struct.pack_into("IIQ", image, event.at, event.type,
@@ -135,9 +142,15 @@ class Recording:
             index += [len(image), 48]
             body = struct.pack("QQQIiII", len(data), offset, reference, cpu, -1, cpu, 0)
             image += bytes(Record(AUXTRACE, 0, body)) + data
+            if streamed:
+                time = self.in_order()[-1].time + len(index)
+                image += bytes(self.make(EXIT, struct.pack("4iQ", -1, -1, -1, -1, time),
+                                         time=time, cpu=cpu, pid=-1, tid=-1))
+                image += bytes(Record(FINISHED_ROUND, 0, b"")) * 2
         struct.pack_into("Q", image, 48, len(image) - len(self.head))
 
-        self.features[HEADER_AUXTRACE] = struct.pack(f"{len(index) + 1}Q", len(buffers), *index)
+        index = [] if streamed else index
+        self.features[HEADER_AUXTRACE] = struct.pack(f"{len(index) + 1}Q", len(index) // 2, *index)
         image[72 + HEADER_AUXTRACE // 8] |= 1 << HEADER_AUXTRACE % 8
         sections = [self.features[bit] for bit in sorted(self.features)]
         at = len(image) + 16 * len(sections)

@@ -3,11 +3,12 @@
 #include "guest-abi.h"
 
 #include <errno.h>
+#include <unistd.h>
 
+#include "../perf-sys.h"
 #include "debug.h"
 #include "evlist.h"
 #include "evsel.h"
-#include "guest-config.h"
 #include "hw-clock.h"
 
 static struct {
@@ -27,6 +28,29 @@ static struct {
 							PERF_GUEST_STACK_ALIGNED } },
 	[GUEST_ABI_READS]	= { "reads", { .sample_type = PERF_SAMPLE_GUEST_READS } },
 };
+
+/*
+ * May this process open an event with what is set in @bits? Returns -EINVAL if
+ * the kernel does not know some of it, -EACCES or -EPERM for lack of privilege.
+ */
+static int guest_attr__probe(const struct perf_event_attr *bits)
+{
+	struct perf_event_attr attr = *bits;
+	int fd;
+
+	attr.size = sizeof(attr);
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	attr.disabled = 1;
+	attr.exclude_kernel = 1;
+
+	fd = sys_perf_event_open(&attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+
+	close(fd);
+	return 0;
+}
 
 /* Returns zero if this process can have @feature, else as guest_attr__probe(). */
 int guest_abi__check(enum guest_abi_feature feature)

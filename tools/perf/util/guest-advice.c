@@ -102,13 +102,19 @@ static pthread_mutex_t tallies_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct intlist *tallies;
 static u64 nr_samples, nr_guest_samples, nr_with_callers;
 
-static bool guests_expected, events_explained, live;
+static bool unwanted, guests_expected, events_explained, live;
 static char note[512];
 
 /* The user has asked for a profile of guests. */
 void guest_advice__expect_guests(void)
 {
 	guests_expected = true;
+}
+
+/* The command shows no profile. */
+void guest_advice__turn_off(void)
+{
+	unwanted = true;
 }
 
 static struct tally *findnew_tally(const struct perf_sample *sample)
@@ -455,7 +461,7 @@ void guest_advice__warn(struct perf_session *session)
 {
 	struct strbuf text = STRBUF_INIT;
 
-	if (!session_done() && !dump_trace)
+	if (!session_done() && !dump_trace && !unwanted)
 		explain(session, &text);
 	purge_tallies();
 	warn(&text);

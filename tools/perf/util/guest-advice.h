@@ -11,6 +11,7 @@ struct perf_sample;
 struct perf_session;
 
 void guest_advice__expect_guests(void);
+void guest_advice__turn_off(void);
 
 void guest_advice__count(const struct perf_sample *sample);
 void guest_advice__check(const struct perf_sample *sample);

@@ -3,54 +3,17 @@
 #include "guest-config.h"
 
 #include <errno.h>
-#include <unistd.h>
 
-#include "../perf-sys.h"
 #include "evsel.h"
+#include "guest-resolve.h"
 #include "hw-clock.h"
 #include "record.h"
 #include "util.h"
 
-/*
- * May this process open an event with what is set in @bits? Returns -EINVAL if
- * the kernel does not know some of it, -EACCES or -EPERM for lack of privilege.
- */
-int guest_attr__probe(const struct perf_event_attr *bits)
-{
-	struct perf_event_attr attr = *bits;
-	int fd;
-
-	attr.size = sizeof(attr);
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_CPU_CLOCK;
-	attr.disabled = 1;
-	attr.exclude_kernel = 1;
-
-	fd = sys_perf_event_open(&attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-
-	close(fd);
-	return 0;
-}
-
-/* Only interrupts stop a guest. Synchronous events are always the host's. */
 bool evsel__samples_guest(const struct evsel *evsel)
 {
-	const struct perf_event_attr *attr = &evsel->core.attr;
-
-	if (attr->exclude_guest)
-		return false;
-
-	switch (attr->type) {
-	case PERF_TYPE_SOFTWARE:
-		return evsel__is_clock(evsel);
-	case PERF_TYPE_TRACEPOINT:
-	case PERF_TYPE_BREAKPOINT:
-		return false;
-	default:
-		return !evsel__is_aux_event(evsel);
-	}
+	return !evsel->core.attr.exclude_guest && !evsel__is_synchronous(evsel) &&
+	       !evsel__is_aux_event(evsel);
 }
 
 /* Guests are asked for with 'perf kvm', or with the G modifier. */

@@ -5,10 +5,8 @@
 #include <stdbool.h>
 
 struct evsel;
-struct perf_event_attr;
 struct record_opts;
 
-int guest_attr__probe(const struct perf_event_attr *bits);
 bool evsel__samples_guest(const struct evsel *evsel);
 bool evsel__refused_for_guests(const struct evsel *evsel, int err);
 void evsel__config_guest(struct evsel *evsel, const struct record_opts *opts);

@@ -40,6 +40,11 @@ int guest_filter__parse_vcpus(const struct option *opt __maybe_unused, const cha
 	return 0;
 }
 
+bool guest_filter__has_vms(void)
+{
+	return filter.vms;
+}
+
 /* Whether --vm or --vcpu rules out this attributed sample. */
 bool guest_filter__drops(struct machines *machines, const struct perf_sample *sample)
 {

@@ -179,6 +179,8 @@ int guest_inspect__new(struct guest_inspect **result, const struct guest_inspect
 	inspect->arch = host_arch();
 	inspect->filtered = (struct strbuf)STRBUF_INIT;
 	mutex_init(&inspect->lock);
+	/* This reads procfs into sysctl_perf_event_max_stack. */
+	sysctl__max_stack();
 
 	evlist__for_each_entry(evlist, evsel) {
 		if (evsel__wants_guest(evsel))
@@ -224,15 +226,22 @@ void guest_inspect__explain(struct guest_inspect *inspect)
 static struct guest_watch *findnew_vm(struct guest_inspect *inspect, pid_t pid)
 {
 	struct int_node *node = pid > 0 ? intlist__findnew(inspect->vms, pid) : NULL;
-	struct int_node *other;
+	struct int_node *other, *next;
 	struct guest_watch *vm;
 
 	if (!node || node->priv)
 		return node ? node->priv : NULL;
 
-	intlist__for_each_entry(other, inspect->vms) {
-		if (other->priv)
-			guest_watch__reap(other->priv);
+	/* A busy host starts VMs without end. */
+	intlist__for_each_entry_safe(other, next, inspect->vms) {
+		vm = other->priv;
+		if (!vm || !guest_watch__is_gone(vm))
+			continue;
+
+		guest_watch__explain(vm);
+		guest_watch__exit(vm);
+		free(vm);
+		intlist__remove(inspect->vms, other);
 	}
 
 	/* The VMM may be gone by the end of the recording. */
@@ -258,7 +267,7 @@ static u32 unwind_sample(struct guest_watch *vm, const struct perf_sample *sampl
 			 struct digest *digest)
 {
 	const struct perf_event_attr *attr = &sample->evsel->core.attr;
-	u64 max = min(attr->sample_max_stack ?: sysctl__max_stack(), FRAMES_MAX);
+	u64 max = min(attr->sample_max_stack ?: sysctl_perf_event_max_stack, FRAMES_MAX);
 	struct guest_unwind unwind = {
 		.kernel		= vm->kernel,
 		.regs		= sample->guest_regs.values,

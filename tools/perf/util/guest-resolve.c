@@ -13,6 +13,7 @@
 #include "addr_location.h"
 #include "callchain.h"
 #include "event.h"
+#include "evsel.h"
 #include "hist.h"
 #include "machine.h"
 #include "map.h"
@@ -129,6 +130,15 @@ void guest_frame__set_level(struct addr_location *al, struct machine *machine)
 
 	al->cpumode = user ? PERF_RECORD_MISC_GUEST_USER : PERF_RECORD_MISC_GUEST_KERNEL;
 	al->level = user ? 'u' : 'g';
+}
+
+/* Only interrupts stop a guest. What code raises by itself is the host's. */
+bool evsel__is_synchronous(const struct evsel *evsel)
+{
+	u32 type = evsel->core.attr.type;
+
+	return type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT ||
+	       (type == PERF_TYPE_SOFTWARE && !evsel__is_clock(evsel));
 }
 
 /* Is this a host sample in a profile of guests only, or the reverse? */

@@ -7,6 +7,7 @@
 #include <linux/types.h>
 
 struct addr_location;
+struct evsel;
 struct machine;
 struct perf_sample;
 struct thread;
@@ -23,6 +24,7 @@ int guest_sample__drop_host_state(struct perf_sample *sample);
 int guest_thread__name_after_vcpu(struct thread *thread, struct machine *machine,
 				  const struct perf_sample *sample);
 void guest_frame__set_level(struct addr_location *al, struct machine *machine);
+bool evsel__is_synchronous(const struct evsel *evsel);
 bool addr_location__other_side(const struct addr_location *al);
 
 #endif /* __PERF_GUEST_RESOLVE_H */

@@ -546,7 +546,8 @@ static bool has_orc_unwinder(struct dso *dso)
 	struct rb_node *node;
 
 	dso__for_each_symbol(dso, sym, node) {
-		if (!strcmp(sym->name, "unwind_module_init"))
+		/* The first is only there with modules, and the second may be inlined. */
+		if (!strcmp(sym->name, "unwind_module_init") || strstr(sym->name, "orc_find"))
 			return true;
 	}
 	return false;

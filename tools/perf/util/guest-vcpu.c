@@ -12,6 +12,7 @@
 #include "intlist.h"
 #include "machine.h"
 #include "partition-point.h"
+#include "session.h"
 #include "thread.h"
 #include "util.h"
 
@@ -185,6 +186,10 @@ int machines__announce_vcpu(struct machines *machines,
 	vcpu = findnew_vcpu(machines, record->pid, abi->vm_id, abi->vcpu_idx, record->tid);
 	if (!vcpu)
 		return -ENOMEM;
+
+	/* A live tool never looks back, and a guest can set its counter without end. */
+	if (machines->session && !machines->session->data)
+		vcpu->nr_clocks = 0;
 
 	return vcpu_info__add_clock(vcpu, abi, time);
 }

@@ -196,18 +196,10 @@ static bool attach(struct guest_watch *vm, const struct guest_space *space, cons
 	return true;
 }
 
-/* A busy host starts VMs without end. The last samples of one come soon after its exit. */
-void guest_watch__reap(struct guest_watch *vm)
+/* The last samples of a VM come soon after its exit. */
+bool guest_watch__is_gone(const struct guest_watch *vm)
 {
-	if ((!vm->kernel && !vm->searched) || guest_watch__clock() < vm->now + REAP_MS ||
-	    !kill(vm->mem.pid, 0) || errno != ESRCH)
-		return;
-
-	guest_watch__explain(vm);
-	forget_misses(vm);
-	guest_kernel__delete(vm->kernel);
-	vm->kernel = NULL;
-	vm->why = NULL;
+	return guest_watch__clock() >= vm->now + REAP_MS && kill(vm->mem.pid, 0) && errno == ESRCH;
 }
 
 /* A pid gets another VM by exec(), or by being reused. */

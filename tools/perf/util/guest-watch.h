@@ -66,7 +66,7 @@ bool guest_watch__owner(struct guest_watch *vm, const u64 *ips, u32 nr,
 			struct guest_linux_task *task);
 u32 guest_watch__publish(struct guest_watch *vm, const u64 *ips, u32 nr);
 void guest_watch__explain(struct guest_watch *vm);
-void guest_watch__reap(struct guest_watch *vm);
+bool guest_watch__is_gone(const struct guest_watch *vm);
 void guest_watch__exit(struct guest_watch *vm);
 
 #endif /* __PERF_GUEST_WATCH_H */

@@ -20,6 +20,7 @@
 #include "env.h"
 #include "evlist.h"
 #include "evsel.h"
+#include "record.h"
 #include "session.h"
 #include "tool.h"
 #include "tsc.h"
@@ -157,6 +158,11 @@ static int read_clock(struct reading *now)
 		pr_err("Cannot read perf_hw_clock: %s%s\n", strerror(-err),
 		       err == -EACCES ? ". See /proc/sys/kernel/perf_event_paranoid." : "");
 	return err;
+}
+
+bool record_opts__has_hw_clock(const struct record_opts *opts)
+{
+	return opts->use_clockid && opts->clockid == CLOCK_PERF_HW_CLOCK;
 }
 
 /* Can this process use the clock? If not, says why. */

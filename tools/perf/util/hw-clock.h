@@ -18,12 +18,14 @@ struct evsel;
 struct perf_env;
 struct perf_session;
 struct perf_tsc_conversion;
+struct record_opts;
 
 static inline bool attr__has_hw_clock(const struct perf_event_attr *attr)
 {
 	return attr->use_clockid && attr->clockid == CLOCK_PERF_HW_CLOCK;
 }
 
+bool record_opts__has_hw_clock(const struct record_opts *opts);
 int hw_clock__check(void);
 int perf_env__use_hw_clock(struct perf_env *env);
 u64 perf_env__time_to_ns(const struct perf_env *env, u64 time);

@@ -126,7 +126,11 @@ int kvm_cmdline__take_options(int argc, const char **argv, int end,
 bool kvm_cmdline__has_input(int argc, const char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--"); i++) {
-		if (strstarts(argv[i], "-i") || strstarts(argv[i], "--inp"))
+		const char *word = argv[i];
+
+		/* These flags take no value in any verb, and can be bundled with it. */
+		if (strstarts(word, "--inp") ||
+		    (*word == '-' && word[1 + strspn(word + 1, "Dfnqv")] == 'i'))
 			return true;
 	}
 	return false;

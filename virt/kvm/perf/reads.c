@@ -37,6 +37,7 @@ static unsigned int read_list(struct kvm_perf_reader *reader, const struct kvm_p
 			gva += cpu->regs[reads[i].index];
 		else if (reads[i].base == PERF_GUEST_BASE_READ)
 			gva += values[reads[i].index];
+		gva = kvm_arch_perf_untag(gva);
 
 		if ((!i || gva - reader->paging.base > reader->paging.last) &&
 		    kvm_perf_open(reader, cpu, gva, root))

@@ -115,5 +115,6 @@ void __kvm_perf_announce(struct kvm_vcpu *vcpu)
 	}
 
 	announce_vcpu(vcpu, flags, cpu);
-	announce_memslots(vcpu, cpu);
+	if (!flags)
+		announce_memslots(vcpu, cpu);
 }

@@ -20,6 +20,8 @@
 /* Bit 0 of a PIIndex is where AP[1] would be: let every odd one read. */
 #define KVM_PERF_AP_PIRE0	0x1010101010101010
 
+#define kvm_arch_perf_untag(gva)	sign_extend64(gva, 55)
+
 struct kvm_arch_perf_cpu {
 	/* The bits above an address in each half: its PAC and tag. */
 	u64 lower_extra, upper_extra;
@@ -31,7 +33,7 @@ struct kvm_arch_perf_cpu {
 static __always_inline gva_t kvm_arch_perf_record(const struct kvm_arch_perf_cpu *cpu,
 						  u64 fp, unsigned int word)
 {
-	return sign_extend64(fp, 55);
+	return kvm_arch_perf_untag(fp);
 }
 
 /* XPACLRI would strip by the host's address size. */

@@ -137,6 +137,15 @@ test_plain_tools() {
 	has err '^No guest samples: no VM ran'
 }
 
+test_no_profile() {
+	recording "event cpu-clock:G" "$host_sample"
+	for command in "kvm buildid-list" "inject -o injected"; do
+		# shellcheck disable=SC2086
+		run perf $command -i perf.data
+		lacks err '^No '
+	done
+}
+
 test_record() {
 	perf record -e cpu-clock:u -o /dev/null -q true || return
 
@@ -161,4 +170,4 @@ test_old_kernel() {
 }
 
 run_tests test_complete test_no_vm test_events test_not_walked test_no_callers test_no_address \
-	test_no_symbols test_plain_tools test_record test_old_kernel
+	test_no_symbols test_plain_tools test_no_profile test_record test_old_kernel

@@ -93,6 +93,28 @@ test_plain_tools() {
 	has out '20.00% +\[\.\] '
 }
 
+# Older kernels give this mode to whatever fires in an interrupt from a guest.
+test_synchronous() {
+	profile page-faults
+	run perf script -G -F ip,dso
+	lacks out guest
+	run perf kvm script -i perf.data -G -F ip,dso
+	has out guest
+}
+
+# With one file for all VMs, their stacks add up.
+test_two_vms() {
+	guest_kallsyms > kallsyms
+	guest_data perf.data <<-EOF
+	event cpu-clock guest_callchain
+	sample 2 guest-kernel 100 101 0xffffffff81002020 0xffffffff81001010
+	sample 3 guest-kernel 200 201 0xffffffff81002020 0xffffffff81001010
+	EOF
+	run perf kvm report -i perf.data "$syms" --stdio --no-children -s sym \
+		-g folded,0,caller,count
+	has out '^5 guest_main;guest_work$'
+}
+
 test_percentages() {
 	profile cpu-clock
 	run perf kvm report -i perf.data "$syms" --stdio -s sym
@@ -163,5 +185,5 @@ test_other_viewers() {
 }
 
 run_tests test_report test_children test_script test_no_frames test_nested test_plain_tools \
-	test_percentages test_thread_name test_host_state test_convert test_inject test_python \
-	test_other_viewers
+	test_synchronous test_two_vms test_percentages test_thread_name test_host_state \
+	test_convert test_inject test_python test_other_viewers

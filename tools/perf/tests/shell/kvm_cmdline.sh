@@ -71,6 +71,7 @@ test_default_file() {
 
 	recorded perf.data.host tomorrow 5 6
 	same "5" "$(shown)"
+	same "4" "$(shown -fi perf.data.guest)"
 }
 
 # attr ARGUMENT...: what the first event is recorded with, in the file out.

@@ -2,7 +2,10 @@
 /* Take the layout of a guest kernel's structures from its BTF. */
 #include "layout.h"
 
+#include <limits.h>
 #include <linux/compiler.h>
+#include <linux/kernel.h>
+#include <linux/unaligned.h>
 #include <string.h>
 
 #ifdef HAVE_LIBBPF_SUPPORT
@@ -143,13 +146,15 @@ static void parse_module(struct guest_layout *layout, const struct btf *btf)
 /* Check what libbpf does not. */
 static bool is_sane(const void *data, size_t size)
 {
-	struct btf_header header;
+	const struct btf_header *given = data;
+	struct btf_header header = {};
 	u64 at, end;
 
 	if (size < sizeof(header))
 		return false;
 
-	memcpy(&header, data, sizeof(header));
+	/* An older header ends before the layout section's fields. */
+	memcpy(&header, data, min_t(size_t, sizeof(header), get_unaligned(&given->hdr_len)));
 	at = (u64)header.hdr_len + header.str_off;
 	end = at + header.str_len;
 	if (header.magic != BTF_MAGIC || header.hdr_len % sizeof(u32) || end > size)
@@ -159,6 +164,19 @@ static bool is_sane(const void *data, size_t size)
 	for (size_t len; at < end; at += len + 1) {
 		len = strnlen(data + at, end - at);
 		if (len > STRING_MAX)
+			return false;
+	}
+
+	at = (u64)header.hdr_len + header.layout_off;
+	end = at + header.layout_len;
+	if (end > size)
+		return false;
+
+	/* It works out the size of a type of unknown kind in an int. */
+	for (; at + sizeof(struct btf_layout) <= end; at += sizeof(struct btf_layout)) {
+		const u8 *elem_size = data + at + offsetof(struct btf_layout, elem_sz);
+
+		if (*elem_size >= INT_MAX / BTF_MAX_VLEN)
 			return false;
 	}
 	return true;

@@ -210,6 +210,12 @@ static void __expect_reads(struct perf_sampler *sampler, struct stack_guest *g,
 	__expect_reads(sampler, g, values, ARRAY_SIZE(values));			\
 } while (0)
 
+#ifdef __aarch64__
+#define POINTER_TAG	(0x5aUL << 56)
+#else
+#define POINTER_TAG	0
+#endif
+
 /* Walk some frames by reads alone. */
 static void test_reads(const void *user)
 {
@@ -219,7 +225,7 @@ static void test_reads(const void *user)
 	struct perf_guest_reads reads = { .nr_kernel = 1, .nr_user = 1 };
 	const struct perf_guest_read list[PERF_GUEST_READS_MAX] = {
 		REG(FP_INDEX, fp), REG(FP_INDEX, ra), READ(0, fp), READ(0, ra), READ(2, ra),
-		AT(stack_guest_record(g, 3)), READ(5, ra),
+		AT(stack_guest_record(g, 3) ^ POINTER_TAG), READ(5, ra),
 		/* Unaligned, and across a page on most architectures. */
 		AT(stack_guest_record(g, 4) + 4),
 	};

@@ -95,11 +95,12 @@ test_plain_tools() {
 
 # Older kernels give this mode to whatever fires in an interrupt from a guest.
 test_synchronous() {
-	profile page-faults
-	run perf script -G -F ip,dso
-	lacks out guest
-	run perf kvm script -i perf.data -G -F ip,dso
-	has out guest
+	guest_kallsyms > kallsyms
+	guest_profile page-faults | grep -v 'mmap guest' | guest_data perf.data
+	run perf script -F ip
+	lacks out ffffffff81003010
+	run perf script "$syms" -F ip,sym
+	has out guest_leaf
 }
 
 # With one file for all VMs, their stacks add up.

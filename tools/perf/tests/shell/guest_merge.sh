@@ -375,6 +375,18 @@ test_binaries_stay_text() {
 	same 'a?[2Jb|[unknown]' "$(symbols --guestmount mnt)"
 }
 
+# A guest's program can name any file of the host as its source.
+test_binaries_source() {
+	echo secret > host.c
+	mkdir -p "mnt/100$PWD"
+	printf '%s\n' ".file 1 \"$PWD/host.c\"" .globl\ f f: '.loc 1 1' nop '.fill 0x20000' > f.s
+	run cc f.s -nostdlib -static -Wl,-e,f -o "mnt/100$PWD/alpha"
+	two_tasks
+	script -F ip,srcline,srccode --time 103,104 --guestmount mnt > lines
+	has lines 'host.c:1'
+	lacks lines secret
+}
+
 test_report_filters() {
 	host <<-EOF
 	vm 100 web
@@ -427,4 +439,5 @@ fi
 
 run_tests test_ticks test_clock_ids test_automatic test_scaling test_offset_changes test_which_vm \
 	test_other_clocks test_bad_requests test_tasks test_binaries test_binaries_advice \
-	test_binaries_stay_text test_report_filters test_python_times test_jitdump
+	test_binaries_stay_text test_binaries_source test_report_filters test_python_times \
+	test_jitdump

@@ -116,6 +116,17 @@ test_two_vms() {
 	has out '^5 guest_main;guest_work$'
 }
 
+# Such a kernel has no frame pointers, so what KVM followed was chance.
+test_orc() {
+	for symbol in unwind_module_init orc_find.part.0; do
+		{ guest_kallsyms; echo "ffffffff81003800 t ${symbol}"; } > kallsyms
+		guest_profile cpu-clock guest_callchain | sed '1a info 0 1' | guest_data perf.data
+		run perf kvm script -i perf.data "$syms" -F ip,sym
+		same ' guest_leaf [truncated]; guest_work [truncated]; [unknown] [unknown];' \
+			"$(stacks)"
+	done
+}
+
 test_percentages() {
 	profile cpu-clock
 	run perf kvm report -i perf.data "$syms" --stdio -s sym
@@ -187,4 +198,4 @@ test_other_viewers() {
 
 run_tests test_report test_children test_script test_no_frames test_nested test_plain_tools \
 	test_synchronous test_two_vms test_percentages test_thread_name test_host_state \
-	test_convert test_inject test_python test_other_viewers
+	test_convert test_inject test_python test_other_viewers test_orc

@@ -78,15 +78,6 @@ def on_time(scene, ns, ticks):
     return scene.ns(ticks) <= ns < scene.ns(ticks + pt.TICK)
 
 
-def pt_correlated():
-    """PT: the recipe for recordings without vCPU records does no harm to one with them"""
-    scene, machine, path = lay_pt("pt-correlated", merged=False)
-    before = digest(path)
-    perf("inject", "-i", path, "--vm-time-correlation", "--force")
-    assert digest(path) == before
-    check_psbs(scene, machine, path)
-
-
 def digest(path):
     with open(f"{path}/data", "rb") as file:
         return hashlib.file_digest(file, "sha1").digest()
@@ -285,6 +276,15 @@ def pt_unmerged():
     for line in lines:
         vcpu = scene.vcpus[line.tid]
         assert line.who == Who(vcpu.vm.name, vcpu.index, None), line
+
+
+def pt_correlated():
+    """PT: the recipe for recordings without vCPU records does no harm to one with them"""
+    scene, machine, path = lay_pt("pt-correlated", merged=False)
+    before = digest(path)
+    perf("inject", "-i", path, "--vm-time-correlation", "--force")
+    assert digest(path) == before
+    check_psbs(scene, machine, path)
 
 
 def report(path, itrace, event):

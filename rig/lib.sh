@@ -60,10 +60,13 @@ side_tree() {
 
 	export WORK=$WORK/$1 KEEP_TREE=1 KERNEL_WORK='' STOCK=''
 	TREE=$WORK/linux
-	git init -q "$TREE"
-	echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
-	git -C "$TREE" fetch -q --no-auto-gc "$from" +refs/base:refs/base "+$2:refs/side"
-	git -C "$TREE" checkout -q --detach refs/side
+	(
+		lock "$WORK/tree.lock"
+		git init -q "$TREE"
+		echo "$CACHE/base.git/objects" >"$TREE/.git/objects/info/alternates"
+		git -C "$TREE" fetch -q --no-auto-gc "$from" +refs/base:refs/base "+$2:refs/side"
+		git -C "$TREE" checkout -q --detach refs/side
+	)
 }
 
 # Bring the tree in step with the repository. With STOCK=1, use the base alone.

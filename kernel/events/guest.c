@@ -9,12 +9,6 @@
 #include "guest.h"
 #include "internal.h"
 
-/* Hardware skid can land a sample in a mode that the event excludes. */
-static bool mode_excluded(struct perf_sample_data *data, struct perf_event *event)
-{
-	return perf_guest_mode_excluded(event, data->guest_state);
-}
-
 static void request_state(struct perf_guest_sample *guest, struct perf_event *event)
 {
 	u64 type = event->attr.sample_type;
@@ -42,7 +36,7 @@ static void capture(struct perf_sample_data *data, struct perf_event *event,
 	if (!perf_guest_introspection_allowed())
 		guest->info.flags |= PERF_GUEST_REFUSED;
 	else if (event->attr.sample_type & PERF_SAMPLE_GUEST_STATE &&
-		 !mode_excluded(data, event))
+		 !perf_guest_mode_excluded(event, data->guest_state))
 		request_state(guest, event);
 
 	static_call_cond(__perf_guest_sample)(guest);
@@ -58,8 +52,11 @@ struct perf_callchain_entry *perf_guest_callchain(struct perf_sample_data *data,
 	struct perf_callchain_entry *entry;
 	int rctx;
 
-	/* An IP of zero is one that the hypervisor does not know. */
-	if (!ip || mode_excluded(data, event) ||
+	/*
+	 * An IP of zero is one that the hypervisor does not know, and hardware
+	 * skid can land a sample in a mode that the event excludes.
+	 */
+	if (!ip || perf_guest_mode_excluded(event, data->guest_state) ||
 	    (user ? event->attr.exclude_callchain_user :
 		    event->attr.exclude_callchain_kernel))
 		return NULL;

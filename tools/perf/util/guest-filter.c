@@ -45,6 +45,11 @@ bool guest_filter__has_vms(void)
 	return filter.vms;
 }
 
+bool guest_filter__drops_vm(struct perf_env *env, pid_t pid)
+{
+	return filter.vms && !perf_env__vm_matches(env, pid, filter.vms);
+}
+
 /* Whether --vm or --vcpu rules out this attributed sample. */
 bool guest_filter__drops(struct machines *machines, const struct perf_sample *sample)
 {
@@ -53,8 +58,7 @@ bool guest_filter__drops(struct machines *machines, const struct perf_sample *sa
 
 	if (!sample->vm_pid)
 		return true;
-	if (filter.vms &&
-	    !perf_env__vm_matches(perf_session__env(machines->session), sample->vm_pid, filter.vms))
+	if (guest_filter__drops_vm(perf_session__env(machines->session), sample->vm_pid))
 		return true;
 	if (filter.vcpus && (sample->vcpu > INT16_MAX ||
 			     !perf_cpu_map__has(filter.vcpus, (struct perf_cpu){ sample->vcpu })))

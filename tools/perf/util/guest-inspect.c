@@ -25,6 +25,7 @@
 #include "guest-abi.h"
 #include "guest-config.h"
 #include "guest-event.h"
+#include "guest-filter.h"
 #include "guest-image.h"
 #include "guest-linux/task.h"
 #include "guest-linux/unwind.h"
@@ -191,6 +192,13 @@ int guest_inspect__new(struct guest_inspect **result, const struct guest_inspect
 	return 0;
 }
 
+static void delete_vm(struct guest_watch *vm)
+{
+	if (vm)
+		guest_watch__exit(vm);
+	free(vm);
+}
+
 void guest_inspect__delete(struct guest_inspect *inspect)
 {
 	struct int_node *node;
@@ -198,11 +206,8 @@ void guest_inspect__delete(struct guest_inspect *inspect)
 	if (!inspect)
 		return;
 
-	intlist__for_each_entry(node, inspect->vms) {
-		if (node->priv)
-			guest_watch__exit(node->priv);
-		free(node->priv);
-	}
+	intlist__for_each_entry(node, inspect->vms)
+		delete_vm(node->priv);
 	intlist__delete(inspect->vms);
 	strbuf_release(&inspect->filtered);
 	mutex_destroy(&inspect->lock);
@@ -239,8 +244,7 @@ static struct guest_watch *findnew_vm(struct guest_inspect *inspect, pid_t pid)
 			continue;
 
 		guest_watch__explain(vm);
-		guest_watch__exit(vm);
-		free(vm);
+		delete_vm(vm);
 		intlist__remove(inspect->vms, other);
 	}
 
@@ -413,7 +417,8 @@ static int add_sample(struct guest_inspect *inspect, struct evlist *evlist, unio
 	digest.info = sample.guest_info;
 
 	mutex_lock(&inspect->lock);
-	digest_sample(inspect, &sample, now, &digest);
+	if (!guest_filter__drops_vm(inspect->env, sample.pid))
+		digest_sample(inspect, &sample, now, &digest);
 	if (inspect->opts.pipe && evlist == inspect->evlist)
 		err = add_new_images(inspect, out);
 	mutex_unlock(&inspect->lock);

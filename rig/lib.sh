@@ -116,6 +116,7 @@ kernel_options() {
 	case $1 in
 	plain) parts+=(plain) ;;
 	debug | kasan | modular) parts+=(debug series "$1") ;;
+	small) parts=(small series) ;;
 	*) die "KERNEL is debug, plain, kasan or modular, not '$1'" ;;
 	esac
 	for part in "${parts[@]}"; do

@@ -109,19 +109,22 @@ kmake() {
 	MAKEFLAGS='' nice make -s -j"$(nproc)" ARCH="$KARCH" CROSS_COMPILE="$TRIPLET-" "$@" >&2
 }
 
-# The options of the kernel flavour $1, from rig/config.
-kernel_options() {
-	local parts=(common "$ARCH") part
+# The options for ARCH in those files of rig/config.
+options_in() {
+	local part
 
-	case $1 in
-	plain) parts+=(plain) ;;
-	debug | kasan | modular) parts+=(debug series "$1") ;;
-	small) parts=(small series) ;;
-	*) die "KERNEL is debug, plain, kasan or modular, not '$1'" ;;
-	esac
-	for part in "${parts[@]}"; do
+	for part; do
 		grep -hs ^CONFIG_ "$REPO/rig/config/$part"{,".$ARCH"} || :
 	done
+}
+
+# The options of the kernel flavour $1.
+kernel_options() {
+	case $1 in
+	plain) options_in common "$ARCH" plain ;;
+	debug | kasan | modular) options_in common "$ARCH" debug series "$1" ;;
+	*) die "KERNEL is debug, plain, kasan or modular, not '$1'" ;;
+	esac
 }
 
 # configure DIR [MAKE-ARG...]: allnoconfig with the options on standard input,
